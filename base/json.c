@@ -1,0 +1,102 @@
+#include "base/json.h"
+
+#include <math.h>
+
+#include "base/utf8.h"
+
+static void add_quoted(struct text *out, const char *string)
+{
+	const char *end = string + strlen(string);
+
+	text_add_char(out, '"');
+	while (string < end) {
+		size_t plain = 0;
+
+		while (string[plain] >= ' ' && string[plain] <= '~' && string[plain] != '"' &&
+		       string[plain] != '\\')
+			plain++;
+		text_append(out, string, plain);
+		string += plain;
+		if (string == end)
+			break;
+
+		size_t length = utf8_character_length(string, (size_t)(end - string));
+		unsigned char byte = (unsigned char)*string;
+
+		if (length == 0)
+			text_printf(out, "\\\\x%02x", byte);
+		else if (length > 1)
+			text_append(out, string, length);
+		else if (byte == '"' || byte == '\\' || byte == '\n')
+			text_printf(out, "\\%c", byte == '\n' ? 'n' : byte);
+		else
+			text_printf(out, "\\u%04x", byte);
+		string += length ?: 1;
+	}
+	text_add_char(out, '"');
+}
+
+void json_key(struct text *out, const char *key)
+{
+	json_string(out, NULL, key);
+	text_add_char(out, ':');
+}
+
+void json_string(struct text *out, const char *key, const char *value)
+{
+	if (!value)
+		return;
+	json_start(out, key);
+	add_quoted(out, value);
+}
+
+void json_integer(struct text *out, const char *key, int64_t value)
+{
+	json_start(out, key);
+	if (value < 0)
+		text_add_char(out, '-');
+	text_add_integer(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
+}
+
+void json_real(struct text *out, const char *key, double value)
+{
+	if (isfinite(value)) {
+		json_start(out, key);
+		text_add_real(out, value);
+	} else if (!key) {
+		json_null(out, NULL);
+	}
+}
+
+void json_bool(struct text *out, const char *key, bool value)
+{
+	json_start(out, key);
+	text_add(out, value ? "true" : "false");
+}
+
+void json_null(struct text *out, const char *key)
+{
+	json_start(out, key);
+	text_add(out, "null");
+}
+
+cJSON *json_parse(const char *string, size_t length)
+{
+	cJSON_InitHooks(&(cJSON_Hooks){ xmalloc, free });
+	return cJSON_ParseWithLengthOpts(string, length + 1, NULL, true);
+}
+
+const cJSON *json_get(const cJSON *object, const char *key)
+{
+	return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+const char *json_get_string(const cJSON *object, const char *key)
+{
+	return cJSON_GetStringValue(json_get(object, key));
+}
+
+double json_get_number(const cJSON *object, const char *key)
+{
+	return cJSON_GetNumberValue(json_get(object, key));
+}

@@ -1,0 +1,55 @@
+#include "base/lookup.h"
+
+struct lookup_slot {
+	const char *key;
+	size_t position;
+};
+
+/* FNV-1a, with the high bits folded in because the table uses the low ones. */
+static size_t hash(const char *key)
+{
+	uint64_t value = 0xcbf29ce484222325;
+
+	for (; *key; key++)
+		value = (value ^ (unsigned char)*key) * 0x100000001b3;
+	return value ^ value >> 32;
+}
+
+static struct lookup_slot *find_slot(const struct lookup *lookup, const char *key)
+{
+	for (size_t i = hash(key);; i++) {
+		struct lookup_slot *slot = &lookup->slots[i & (lookup->room - 1)];
+
+		if (!slot->key || streq(slot->key, key))
+			return slot;
+	}
+}
+
+static void grow(struct lookup *lookup, struct arena *arena)
+{
+	struct lookup old = *lookup;
+
+	lookup->room = old.room ? old.room * 2 : 16;
+	lookup->slots = ARENA_NEW(arena, struct lookup_slot, lookup->room);
+	for (size_t i = 0; i < old.room; i++)
+		if (old.slots[i].key)
+			*find_slot(lookup, old.slots[i].key) = old.slots[i];
+}
+
+void lookup_set(struct lookup *lookup, struct arena *arena, const char *key, size_t position)
+{
+	if (lookup->count * 2 >= lookup->room)
+		grow(lookup, arena);
+
+	struct lookup_slot *slot = find_slot(lookup, key);
+
+	lookup->count += !slot->key;
+	*slot = (struct lookup_slot){ key, position };
+}
+
+size_t lookup_get(const struct lookup *lookup, const char *key)
+{
+	const struct lookup_slot *slot = lookup->room ? find_slot(lookup, key) : NULL;
+
+	return slot && slot->key ? slot->position : NOT_FOUND;
+}

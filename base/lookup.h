@@ -1,0 +1,17 @@
+/* A hash table from strings to array positions. It starts zeroed and borrows its keys. */
+#pragma once
+
+#include "base/memory.h"
+
+#define NOT_FOUND SIZE_MAX
+
+struct lookup {
+	struct lookup_slot *slots;
+	size_t count;
+	size_t room;
+};
+
+/* Adds `key`, or replaces its position. */
+void lookup_set(struct lookup *lookup, struct arena *arena, const char *key, size_t position);
+/* Returns the position, or NOT_FOUND. */
+size_t lookup_get(const struct lookup *lookup, const char *key);

@@ -1,0 +1,62 @@
+/*
+ * Allocation. Running out of memory ends the program with a message and status 1, so no caller
+ * checks for NULL. Values that live and die together, such as a plan, share an arena.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+void *xmalloc(size_t size) __attribute__((returns_nonnull));
+void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *xrealloc(void *pointer, size_t size) __attribute__((returns_nonnull));
+char *xstrdup(const char *string) __attribute__((returns_nonnull));
+
+/* Starts zeroed. */
+struct arena {
+	struct arena_block *blocks;
+	char *next;
+	size_t left;
+};
+
+#define AUTO_ARENA CLEANUP(arena_free)
+
+/* Returns zeroed memory, aligned for any type. */
+void *arena_alloc(struct arena *arena, size_t size) __attribute__((returns_nonnull));
+void *arena_copy(struct arena *arena, const void *data, size_t size);
+char *arena_strdup(struct arena *arena, const char *string);
+char *arena_strndup(struct arena *arena, const char *string, size_t length);
+char *arena_printf(struct arena *arena, const char *format, ...) PRINTF(2, 3);
+void arena_free(struct arena *arena);
+
+#define ARENA_NEW(arena, type, count) ((type *)arena_alloc(arena, sizeof(type) * (count)))
+
+/* A growing array that starts zeroed. A push may move the items. */
+#define ARRAY(type)           \
+	struct {              \
+		type *items;  \
+		size_t count; \
+		size_t room;  \
+	}
+
+typedef ARRAY(const char *) string_array;
+typedef ARRAY(size_t) index_array;
+
+/*
+ * Appends a zeroed item and returns its address. With a NULL arena the items are on the heap, and
+ * the owner frees `items`.
+ */
+#define ARRAY_PUSH(arena, array)                                                               \
+	({                                                                                     \
+		typeof(array) pushed = (array);                                                \
+		pushed->items = array_grow(arena, pushed->items, pushed->count, &pushed->room, \
+					   sizeof(*pushed->items));                            \
+		&pushed->items[pushed->count++];                                               \
+	})
+
+/* Declares `item` as a pointer to each item in turn. */
+#define FOR_EACH(item, array)                              \
+	for (typeof((array)->items) item = (array)->items; \
+	     item && item < (array)->items + (array)->count; item++)
+
+void *array_grow(struct arena *arena, void *items, size_t count, size_t *room, size_t item_size)
+	__attribute__((returns_nonnull));

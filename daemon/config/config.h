@@ -1,0 +1,137 @@
+/* Files, profiles and flags, as one validated value. */
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/types.h>
+
+#include "base/cpuset.h"
+#include "base/lookup.h"
+#include "daemon/config/formula.h"
+#include "proto/words.h"
+
+/* An `event =` line, an -e flag or an [event NAME] section. Strings not given are NULL. */
+struct config_event {
+	const char *origin; /* "FILE:LINE", "-e" or "profile NAME" */
+	const char *spec;   /* in the event language, which the planner checks */
+	const char *name;   /* the section's; `spec` must then be one event */
+	const char *filter;
+	const char *help;
+	const char *unit; /* replaces the event's own */
+	double scale;	  /* multiplies the event's own; 1 by default */
+	const char *when; /* a pattern for cpu_id_matches(): elsewhere the section is ignored */
+	bool optional;	  /* left out without a word where it cannot be counted */
+	bool on_demand;	  /* counted only if a metric needs it */
+	bool peak;
+};
+
+struct config_formula {
+	const char *text;
+	const struct formula *tree;
+};
+
+struct config_metric {
+	const char *origin;
+	const char *name;
+	const char *unit; /* "" by default */
+	const char *help; /* or NULL */
+	/* The first whose inputs this machine has is used. No metric refers back to itself. */
+	ARRAY(struct config_formula) formulas;
+	bool optional; /* left out without a word where none of them can be used */
+	bool hidden;   /* only a part of other metrics */
+};
+
+/* A label taken from a cgroup's path: what the expression's first parentheses match. */
+struct config_label {
+	const char *name;
+	const char *expression; /* POSIX extended, known to compile */
+};
+
+enum cpu_choice {
+	CPUS_HOUSEKEEPING,
+	CPUS_ALL,
+	CPUS_LISTED,
+};
+
+struct config {
+	struct arena arena;
+	string_array files;    /* those that were read */
+	string_array profiles; /* those that apply */
+
+	const char *socket;
+	const char *listen; /* as written, or NULL if off */
+	struct sockaddr_storage listen_address;
+	socklen_t listen_address_size;
+	uint64_t interval; /* 0 if off; else at least 10 ms */
+	uint64_t min_interval;
+	uint64_t history; /* 0 if off; at most a day */
+	enum cpu_choice cpu_choice;
+	struct cpuset listed_cpus;
+	bool has_admin_group;
+	gid_t admin_group;
+	enum level export;
+	const char *tables;
+	bool bpf_sweep; /* `reader = auto` rather than `read` */
+
+	/* Paths, or NULL. Certificate and key come together, and the other two need them. */
+	const char *tls_certificate;
+	const char *tls_key;
+	const char *tls_client_ca;
+	const char *bearer_token_file;
+
+	/* In order. Sections may share a name if they differ in `when`: the first match counts. */
+	ARRAY(struct config_event) events;
+	string_array peaks; /* globs over event names */
+	ARRAY(struct config_metric) metrics;
+	struct lookup metric_positions;
+
+	/* Off unless there is a match. */
+	struct {
+		string_array matches; /* globs, with no leading slash */
+		ARRAY(struct config_event) events;
+		ARRAY(struct config_label) labels;
+		uint64_t linger;
+	} cgroups;
+};
+
+enum run_mode {
+	RUN_SERVE,
+	RUN_CHECK,
+	RUN_PLAN,
+	RUN_DOCTOR,
+};
+
+/* pmcmond's command line. The strings are argv's, or NULL. */
+struct flags {
+	struct arena arena;
+	enum run_mode mode;
+	bool json; /* for --doctor */
+	const char *file;
+	const char *sysfs;
+	const char *cpuinfo;
+	string_array events;
+	string_array profiles;
+	const char *socket;
+	const char *listen;
+	const char *interval;
+	const char *cpus;
+	const char *export;
+};
+
+/* Exits after --help, --version or bad usage. */
+void flags_parse(int argc, char **argv, struct flags *ret);
+
+/* These return NULL with the place and cause in `error`. */
+struct config *config_load(const struct flags *flags, struct error *error);
+/* A caller's own events and profiles, with the `cpus` and `tables` of `base` and no ties to it. */
+struct config *config_for_caller(const struct config *base, const string_array *events,
+				 const string_array *profiles, struct error *error);
+void config_free(struct config *config);
+
+struct profile {
+	const char *name;
+	const char *description;
+	const char *text;
+};
+
+/* The built-in profiles, up to one whose name is NULL. */
+extern const struct profile profiles[];

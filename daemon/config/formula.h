@@ -1,0 +1,51 @@
+/* Formulas in perf's expression syntax, as trees. */
+#pragma once
+
+#include "base/log.h"
+#include "base/memory.h"
+
+enum {
+	FORMULA_DEPTH_LIMIT = 64
+};
+
+enum formula_kind {
+	FORMULA_NUMBER,
+	FORMULA_NAME,	      /* `name`: a metric, or else an event; unescaped, with @ as / */
+	FORMULA_WINDOW,	      /* duration_time, in seconds */
+	FORMULA_CPUS,	      /* #num_cpus, #num_cpus_online: the CPUs that the domain counts on */
+	FORMULA_CORES,	      /* #num_cores: in the domain, as are the next two */
+	FORMULA_DIES,	      /* #num_dies */
+	FORMULA_PACKAGES,     /* #num_packages */
+	FORMULA_SMT_ON,	      /* #smt_on */
+	FORMULA_SLOTS,	      /* #slots */
+	FORMULA_HAS_EVENT,    /* has_event(`name`) */
+	FORMULA_SOURCE_COUNT, /* source_count(`name`): the PMUs that it is summed over */
+	FORMULA_CPU_IS,	      /* strcmp_cpuid_str(`name`) */
+	FORMULA_IF,	      /* operands[0] if operands[1] else operands[2] */
+	/* The rest have two operands. -x is 0 - x, and d_ratio() divides. */
+	FORMULA_ADD,
+	FORMULA_SUBTRACT,
+	FORMULA_MULTIPLY,
+	FORMULA_DIVIDE,
+	FORMULA_MODULO,
+	FORMULA_MIN,
+	FORMULA_MAX,
+	FORMULA_LESS,
+	FORMULA_GREATER,
+	FORMULA_AND,
+	FORMULA_OR,
+	FORMULA_XOR,
+};
+
+struct formula {
+	enum formula_kind kind;
+	double number;
+	const char *name;
+	const struct formula *operands[3];
+};
+
+/* Returns NULL with the cause and column in `error`. The tree is shallow enough to recurse on. */
+const struct formula *formula_parse(struct arena *arena, const char *text, struct error *error);
+
+/* Applies a kind with two operands. NaN stands for absent: it spreads, and x / 0 gives it. */
+double formula_apply(enum formula_kind kind, double left, double right);

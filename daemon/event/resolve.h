@@ -1,0 +1,74 @@
+/* perf's event language: from the text of an -e argument to attributes on this machine's PMUs. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "daemon/machine/machine.h"
+#include "proto/words.h"
+
+enum {
+	EVENT_LIMIT = 4096
+};
+
+/* A state with its explanation. The strings are NULL when it is ok; a remedy may be NULL anyway. */
+struct verdict {
+	enum state state;
+	const char *reason;
+	const char *remedy; /* a command or a line of configuration */
+};
+
+/* An event as one PMU counts it. */
+struct encoding {
+	/* Never NULL: a stand-in takes the place of a core or software PMU that sysfs lacks. */
+	const struct pmu *pmu;
+	/* What the text asks for, and `size`. Read format and `disabled` are the opener's. */
+	struct perf_event_attr attr;
+	double scale;	   /* from counts to the base unit */
+	bool needs_slots;  /* an Intel top-down event, which only opens under a `slots` leader */
+	bool most_precise; /* :P */
+};
+
+/* An event. libevent owns the better word. */
+struct countable {
+	/* As written, with its group's modifiers; a glob's match; or what name= gave. */
+	const char *name;
+	bool renamed; /* by name= */
+	struct verdict verdict;
+	const char *unit; /* "", "seconds", "joules", "bytes", "celsius" or the kernel's own word */
+	const char *description; /* or NULL */
+	bool gauge;		 /* .snapshot */
+	bool per_package;	 /* .per-pkg */
+	/* One for each core type or box, to be summed. None unless the verdict is ok. */
+	ARRAY(struct encoding) encodings;
+};
+
+/* A {group}, or one event outside any. Each match of a glob outside a group is a selection. */
+struct selection {
+	ARRAY(struct countable) members;
+	bool grouped;
+	bool weak;	  /* :W */
+	bool group_reads; /* :S */
+};
+
+typedef ARRAY(struct selection) selection_array;
+
+/* Holds what resolving needs only for a while: aliases, vendor tables and libpfm4. */
+struct resolver *resolver_new(const struct machine *machine, const char *tables);
+void resolver_free(struct resolver *resolver);
+
+/*
+ * Appends what `text` names to `selections`. They live in `arena` and point into the machine, but
+ * not into the resolver. What is well formed and not on this machine gets a verdict. Bad syntax,
+ * a broken table or more than EVENT_LIMIT selected events is an error, with the column if any.
+ */
+int resolver_expand(struct resolver *resolver, const char *text, struct arena *arena,
+		    selection_array *selections, struct error *error);
+
+/*
+ * Calls `visit` for each name that this machine knows. `kind` is "hardware", "software", "cache",
+ * "pmu", "vendor" or "tracepoint"; `description` may be empty.
+ */
+typedef void catalogue_visitor(void *context, const char *name, const char *kind,
+			       const char *description);
+int resolver_list(struct resolver *resolver, bool tracepoints, catalogue_visitor *visit,
+		  void *context, struct error *error);

@@ -1,0 +1,24 @@
+/*
+ * The seam: the daemon's only way to perf events. Tests link a simulated kernel in its place.
+ * Every call that can fail returns -errno.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/macros.h"
+
+/* The monotonic time that counters' own times advance with. */
+uint64_t kernel_now(void);
+
+/* Opens an event on all tasks of a CPU, in the group of `leader` or (-1) in its own. */
+int kernel_open(const struct perf_event_attr *attr, int cpu, int leader);
+/* Opens an event on the calling thread. */
+int kernel_open_self(const struct perf_event_attr *attr);
+int kernel_enable(int leader);
+int kernel_disable(int leader);
+int kernel_set_filter(int fd, const char *filter);
+ssize_t kernel_read(int fd, void *buffer, size_t size);
+void kernel_close(int fd);
+/* For tracepoints: the last close of each takes the kernel some 60 ms, which this does not wait. */
+void kernel_close_in_background(const int *fds, size_t count);

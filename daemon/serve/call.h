@@ -1,0 +1,41 @@
+/* A Varlink call as its method sees it. A method answers with call_reply() or call_fail(). */
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/json.h"
+#include "daemon/config/config.h"
+#include "daemon/machine/machine.h"
+
+#define ERROR_DENIED "org.varlink.service.PermissionDenied"
+#define ERROR_REFUSED PMCMON_INTERFACE ".Refused"
+#define ERROR_UNAVAILABLE PMCMON_INTERFACE ".Unavailable"
+
+enum privilege {
+	PRIVILEGE_NONE,
+	PRIVILEGE_ADMIN, /* admin_group */
+	PRIVILEGE_OWNER, /* root and the daemon's own user */
+};
+
+struct call {
+	struct session *session;
+	struct event_base *loop;
+	/* Valid until the method returns, or replans. */
+	const struct config *config;
+	const struct machine *machine;
+	/* Their names and types are already checked against the interface. A null one is absent. */
+	const cJSON *parameters;
+	enum privilege privilege;
+	bool more;
+	bool oneway;
+	bool upgrade;
+};
+
+/* Opens the reply's parameters. The method adds members and calls call_reply(). */
+struct text *call_begin(struct call *call);
+void call_reply(struct call *call);
+/* Answers with an error whose `reason` is the formatted text. */
+void call_fail(struct call *call, const char *error, const char *format, ...) PRINTF(3, 4);
+void call_invalid(struct call *call, const char *parameter, const char *reason);
+/* In place of an answer: the method takes over the non-blocking socket, and replies by itself. */
+int call_take_socket(struct call *call);

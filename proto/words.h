@@ -1,0 +1,39 @@
+/* The names and limits that both ends of the socket know. */
+#pragma once
+
+#include "base/log.h"
+
+#define PMCMON_VERSION "0.1.0"
+#define PMCMON_INTERFACE "io.pmcmon"
+#define PMCMON_SOCKET "/run/pmcmon/pmcmon.sock"
+
+enum {
+	VARLINK_REQUEST_LIMIT = 64 << 10
+};
+
+enum level {
+	LEVEL_CPU,
+	LEVEL_CORE,
+	LEVEL_DIE,
+	LEVEL_NODE,
+	LEVEL_PACKAGE,
+	LEVEL_SYSTEM,
+	LEVEL_COUNT,
+};
+
+enum state {
+	STATE_OK,
+	STATE_UNKNOWN,
+	STATE_UNSUPPORTED,
+	STATE_DENIED,
+	STATE_NOT_COUNTED,
+	STATE_PAUSED,
+	STATE_FAILED,
+	STATE_COUNT,
+};
+
+extern const char *const level_names[LEVEL_COUNT];
+extern const char *const state_names[STATE_COUNT];
+
+/* Takes any letter case. The error offers the nearest level. */
+int level_parse(const char *name, enum level *ret, struct error *error);

@@ -1,0 +1,74 @@
+"""Fixtures for all tests. Each skip says what this machine lacks."""
+
+import os
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import DATA, Daemon, run
+
+
+@pytest.fixture
+def scratch():
+    """A folder that any user can enter, with a path short enough for a socket."""
+    directory = Path(tempfile.mkdtemp(prefix="pmcmon-"))
+    directory.chmod(0o755)
+    yield directory
+    shutil.rmtree(directory)
+
+
+@pytest.fixture(scope="session")
+def root():
+    if os.geteuid() != 0:
+        pytest.skip("counting on all CPUs needs root")
+
+
+@pytest.fixture(scope="session")
+def tracefs(root):
+    path = Path("/sys/kernel/tracing")
+    if not (path / "events").exists():
+        if run("mount", "-t", "tracefs", "tracefs", path, status=None).returncode != 0:
+            pytest.skip("tracefs cannot be mounted")
+    return path
+
+
+@pytest.fixture
+def start(scratch):
+    """start(*flags, config=TEXT) returns a Daemon that is stopped after the test."""
+    daemons = []
+
+    def start_one(*flags, **options):
+        directory = scratch / f"daemon{len(daemons)}"
+        directory.mkdir(mode=0o755, exist_ok=True)
+        daemons.append(Daemon(directory, *flags, **options))
+        return daemons[-1]
+
+    yield start_one
+    for daemon in daemons:
+        daemon.stop()
+
+
+@pytest.fixture
+def daemon(root, start):
+    """As `start`, for tests that count on the real kernel."""
+    return start
+
+
+@pytest.fixture(scope="session")
+def dump(tmp_path_factory):
+    """dump("pmu/spr-2s") unpacks that archive of the shared data and returns its folder."""
+    if not DATA.is_dir():
+        pytest.skip("the machine dumps in ../shared/data are not here")
+    directory = tmp_path_factory.mktemp("dumps")
+
+    def unpack(name):
+        path = directory / Path(name).name
+        if not path.exists():
+            with tarfile.open(DATA / f"{name}.tar.xz") as archive:
+                archive.extractall(directory)
+        return path
+
+    return unpack
