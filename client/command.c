@@ -1,0 +1,77 @@
+#include "client/command.h"
+
+#include <spawn.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+volatile sig_atomic_t command_signal;
+static volatile sig_atomic_t running_pid;
+
+static void note_signal(int number, siginfo_t *info, UNUSED void *context)
+{
+	int saved = errno;
+
+	command_signal = number;
+	if (running_pid > 0 && info->si_code != SI_KERNEL)
+		kill(running_pid, number);
+	errno = saved;
+}
+
+void command_catch_signals(void)
+{
+	static const int numbers[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP };
+	struct sigaction action = { .sa_sigaction = note_signal, .sa_flags = SA_SIGINFO }, old;
+
+	/* What nohup had us ignore, the command must inherit as ignored. */
+	for (size_t i = 0; i < LENGTH(numbers); i++)
+		if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+			sigaction(numbers[i], &action, NULL);
+}
+
+static int cannot_run(const char *program, int cause)
+{
+	log_error("cannot run %s: %s", program, strerror(cause));
+	return cause == ENOENT ? 127 : 126;
+}
+
+int process_watch(pid_t pid)
+{
+	return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+int command_start(struct command *command, char **argv, int output_fd)
+{
+	posix_spawn_file_actions_t actions;
+
+	/* If it is inherited as ignored, the kernel throws the exit status away. */
+	signal(SIGCHLD, SIG_DFL);
+	posix_spawn_file_actions_init(&actions);
+	if (output_fd != STDOUT_FILENO)
+		posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
+
+	int cause = posix_spawnp(&command->pid, argv[0], &actions, NULL, argv, environ);
+
+	posix_spawn_file_actions_destroy(&actions);
+	if (cause)
+		return cannot_run(argv[0], cause);
+	running_pid = command->pid;
+	command->pidfd = process_watch(command->pid);
+	return 0;
+}
+
+int command_wait(struct command *command)
+{
+	int status = 0;
+
+	while (waitpid(command->pid, &status, 0) < 0 && errno == EINTR)
+		continue;
+	running_pid = 0;
+	close_descriptor(&command->pidfd);
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int command_exec(char **argv)
+{
+	execvp(argv[0], argv);
+	return cannot_run(argv[0], errno);
+}

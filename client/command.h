@@ -1,0 +1,33 @@
+/* Runs the user's command while pmcctl measures. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/log.h"
+
+struct command {
+	pid_t pid;
+	int pidfd; /* readable once it has ended */
+};
+
+/* The last SIGINT, SIGQUIT, SIGTERM or SIGHUP since command_catch_signals(), or 0. */
+extern volatile sig_atomic_t command_signal;
+
+/*
+ * From now on those signals interrupt system calls and leave pmcctl running, so that it can still
+ * report. One that a process sent is passed on to the command; the terminal's reach it anyway.
+ */
+void command_catch_signals(void);
+
+/*
+ * Returns 0 once the program runs, with `output_fd` as its standard output. Otherwise it logs why,
+ * and returns the exit status that a shell would: 126 or 127.
+ */
+int command_start(struct command *command, char **argv, int output_fd);
+/* Returns its exit status, or 128 plus the signal that ended it. */
+int command_wait(struct command *command);
+/* Becomes the command, or fails as command_start() does. */
+int command_exec(char **argv);
+
+/* A descriptor that is readable once the process has ended, or -1. */
+int process_watch(pid_t pid);

@@ -1,0 +1,228 @@
+#include "client/connection.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "proto/words.h"
+
+#define PATIENCE MINUTE
+
+enum {
+	READ_SIZE = 64 << 10
+};
+
+const char *connection_option;
+
+const char *connection_path(void)
+{
+	const char *variable = getenv("PMCMON_SOCKET");
+
+	return connection_option ?: variable && *variable ? variable : PMCMON_SOCKET;
+}
+
+static int explain_connect(int cause, struct error *error)
+{
+	if (cause == ENOENT || cause == ECONNREFUSED) {
+		error_set(error,
+			  "no daemon at %s; start one with `sudo systemctl start pmcmond`, or run "
+			  "`pmcmond` as root",
+			  connection_path());
+		return -ECONNREFUSED;
+	}
+	error_set(error, "cannot connect to %s: %s", connection_path(), strerror(cause));
+	return -cause;
+}
+
+int connection_open(struct connection *connection, struct error *error)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct timeval patience = duration_timeval(PATIENCE);
+	const char *path = connection_path();
+
+	if (!*path || strlen(path) >= sizeof(address.sun_path))
+		return fail(error, "a socket's path has 1 to %zu bytes, and '%.200s' has %zu",
+			    sizeof(address.sun_path) - 1, path, strlen(path));
+	memcpy(address.sun_path, path, strlen(path));
+
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	/* The send timeout also bounds connect(), which waits while the backlog is full. */
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
+	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+		return explain_connect(errno, error);
+	*connection = (struct connection){ .fd = take_descriptor(&fd), .patience = PATIENCE };
+	return 0;
+}
+
+void connection_close(struct connection *connection)
+{
+	close_descriptor(&connection->fd);
+	text_free(&connection->input);
+	*connection = CONNECTION_CLOSED;
+}
+
+static int lost(struct error *error)
+{
+	error_set(error, "the daemon closed the connection");
+	return -ECONNRESET;
+}
+
+int connection_send(struct connection *connection, const char *method, const struct text *members,
+		    enum call_kind kind, struct error *error)
+{
+	static const char *const endings[] = {
+		[CALL_ONCE] = "}}",
+		[CALL_MORE] = "},\"more\":true}",
+		[CALL_UPGRADE] = "},\"upgrade\":true}",
+	};
+	AUTO_TEXT struct text call = { 0 };
+
+	text_add(&call, "{\"method\":\"");
+	text_add(&call, strchr(method, '.') ? "" : PMCMON_INTERFACE ".");
+	text_add(&call, method);
+	text_add(&call, "\",\"parameters\":{");
+	if (members && members->length > 0)
+		text_append(&call, members->data, members->length);
+	text_add(&call, endings[kind]);
+	text_add_char(&call, '\0');
+	if (call.length > VARLINK_REQUEST_LIMIT)
+		return fail(error, "the request is past the limit of %d KiB",
+			    VARLINK_REQUEST_LIMIT >> 10);
+
+	for (size_t done = 0; done < call.length;) {
+		ssize_t sent =
+			send(connection->fd, call.data + done, call.length - done, MSG_NOSIGNAL);
+
+		/* A daemon that turns a caller away says why first, so the reply is still read. */
+		if (sent < 0 && errno == EPIPE)
+			return 0;
+		if (sent < 0 && errno != EINTR)
+			return lost(error);
+		done += (size_t)MAX(sent, 0);
+	}
+	return 0;
+}
+
+static int read_more(struct connection *connection, struct error *error)
+{
+	struct pollfd readable = { .fd = connection->fd, .events = POLLIN };
+	uint64_t patience = connection->patience / MILLISECOND;
+	struct text *input = &connection->input;
+	int ready = poll(&readable, 1, patience > 0 && patience < INT_MAX ? (int)patience : -1);
+
+	if (ready == 0) {
+		error_set(error, "the daemon at %s has not answered for %.0f s", connection_path(),
+			  duration_seconds(connection->patience));
+		return -ETIMEDOUT;
+	}
+	if (ready < 0)
+		return errno == EINTR ? 0 : lost(error);
+
+	ssize_t got = read(connection->fd, text_reserve(input, READ_SIZE), READ_SIZE);
+
+	if (got <= 0)
+		return lost(error);
+	input->length += (size_t)got;
+	return 0;
+}
+
+static int malformed(struct error *error)
+{
+	error_set(error, "the reply from %s is not valid", connection_path());
+	return -EBADMSG;
+}
+
+static int explain_error(const char *name, const struct reply *reply, struct error *error)
+{
+	AUTO_JSON cJSON *details = json_parse(reply->text, reply->length);
+	const char *reason = json_get_string(details, "reason");
+	const char *dot = strrchr(name, '.'), *kind = dot ? dot + 1 : name;
+
+	if (reason)
+		error_set(error, "%s", reason);
+	else
+		error_set(error, "the daemon answered %s %s", name, reply->text);
+	if (streq(kind, "Refused") || streq(kind, "InvalidParameter"))
+		return -EINVAL;
+	return streq(kind, "PermissionDenied") ? -EPERM : -EREMOTEIO;
+}
+
+/*
+ * The parameters are the only object inside a reply, so the inner braces mark them out. Only the
+ * rest is parsed here, and --json passes megabytes through without looking at them.
+ */
+static int unwrap(char *message, size_t length, struct reply *ret, struct error *error)
+{
+	char *outer_end = memrchr(message, '}', length), *outer = strchr(message, '{');
+	char *start = outer ? strchr(outer + 1, '{') : NULL;
+	char *end = outer_end ? memrchr(message, '}', (size_t)(outer_end - message)) : NULL;
+	AUTO_TEXT struct text rest = { 0 };
+
+	*ret = (struct reply){ .text = "{}", .length = 2 };
+	if (start && end && start < end) {
+		text_printf(&rest, "%.*snull%s", (int)(start - message), message, ++end);
+		*end = '\0';
+		*ret = (struct reply){ .text = start, .length = (size_t)(end - start) };
+	} else {
+		text_add(&rest, message);
+	}
+
+	AUTO_JSON cJSON *envelope = json_parse(text_string(&rest), rest.length);
+	const char *name = json_get_string(envelope, "error");
+
+	if (!cJSON_IsObject(envelope))
+		return malformed(error);
+	ret->continues = cJSON_IsTrue(json_get(envelope, "continues"));
+	return name ? explain_error(name, ret, error) : 0;
+}
+
+int connection_receive(struct connection *connection, struct reply *ret, struct error *error)
+{
+	struct text *input = &connection->input;
+
+	text_drop_front(input, connection->consumed);
+	connection->consumed = 0;
+	for (size_t searched = 0;;) {
+		searched += strlen(text_string(input) + searched);
+		if (searched < input->length) {
+			connection->consumed = searched + 1;
+			return unwrap(input->data, searched, ret, error);
+		}
+
+		int r = read_more(connection, error);
+
+		if (r < 0)
+			return r;
+	}
+}
+
+int connection_call(struct connection *connection, const char *method, const struct text *members,
+		    struct reply *ret, struct error *error)
+{
+	int r = connection->fd < 0 ? connection_open(connection, error) : 0;
+
+	if (r == 0)
+		r = connection_send(connection, method, members, CALL_ONCE, error);
+	return r < 0 ? r : connection_receive(connection, ret, error);
+}
+
+const char *connection_surplus(const struct connection *connection, size_t *ret_length)
+{
+	*ret_length = connection->input.length - connection->consumed;
+	return connection->input.data + connection->consumed;
+}
+
+int reply_parse(const struct reply *reply, cJSON **ret, struct error *error)
+{
+	*ret = json_parse(reply->text, reply->length);
+	return *ret ? 0 : malformed(error);
+}
+
+void reply_print(const struct reply *reply)
+{
+	fwrite(reply->text, 1, reply->length, stdout);
+	putchar('\n');
+}

@@ -1,0 +1,144 @@
+#include "client/format.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+static const struct base_unit {
+	const char *name, *amount, *rate;
+} base_units[] = {
+	{ "", "", "/s" },
+	{ "seconds", "s", "s/s" },
+	{ "joules", "J", "W" },
+	{ "bytes", "B", "B/s" },
+};
+
+PRINTF(1, 2) static struct figure figure_of(const char *format, ...)
+{
+	struct figure figure;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(figure.text, sizeof(figure.text), format, arguments);
+	va_end(arguments);
+	return figure;
+}
+
+/* "GHz" and "%" take no prefix, as "kGHz" would help nobody. */
+static bool takes_prefix(const char *symbol)
+{
+	static const char *const symbols[] = { "", "/s", "W", "J", "B", "B/s", "Hz", "FLOP/s" };
+
+	for (size_t i = 0; i < LENGTH(symbols); i++)
+		if (streq(symbol, symbols[i]))
+			return true;
+	return false;
+}
+
+struct figure format_quantity(double value, const char *symbol)
+{
+	static const char *const prefixes[] = {
+		"n", "u", "m", "", "k", "M", "G", "T", "P", "E", "Z"
+	};
+	size_t prefix = 3;
+
+	if (!isfinite(value))
+		return figure_of(PLACEHOLDER);
+	if (takes_prefix(symbol))
+		for (; fabs(value) >= 999.5 && prefix + 1 < LENGTH(prefixes); prefix++)
+			value /= 1000;
+	if (streq(symbol, "s") || streq(symbol, "s/s"))
+		for (; value != 0 && fabs(value) < 0.9995 && prefix > 0; prefix--)
+			value *= 1000;
+
+	double size = fabs(value);
+	const char *gap = (*symbol || *prefixes[prefix]) && !streq(symbol, "%") ? " " : "";
+	int decimals = size == 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : size >= 0.0995 ? 2 : 3;
+
+	/* What is small is still not zero. */
+	if ((size > 0 && size < 0.001) || size >= 1e9)
+		return figure_of("%.1e%s%s%s", value, gap, prefixes[prefix], symbol);
+	return figure_of("%.*f%s%s%s", decimals, value + 0.0, gap, prefixes[prefix], symbol);
+}
+
+static const struct base_unit *find_unit(const char *name)
+{
+	for (size_t i = 0; i < LENGTH(base_units); i++)
+		if (streq(name, base_units[i].name))
+			return &base_units[i];
+	return NULL;
+}
+
+struct figure format_amount(double value, const char *unit)
+{
+	const struct base_unit *base = find_unit(unit);
+
+	return format_quantity(value, base ? base->amount : unit);
+}
+
+struct figure format_rate(double value, const char *unit)
+{
+	const struct base_unit *base = find_unit(unit);
+
+	return format_quantity(value, base ? base->rate : figure_of("%s/s", unit).text);
+}
+
+struct figure format_grouped(double value, int decimals)
+{
+	if (!(fabs(value) < 1e30))
+		return format_quantity(value, "");
+
+	struct figure plain = figure_of("%.*f", decimals, value), grouped = { 0 };
+	size_t sign = plain.text[0] == '-', point = strcspn(plain.text, ".");
+	char *next = grouped.text;
+
+	for (size_t i = 0; plain.text[i]; i++) {
+		if (i > sign && i < point && (point - i) % 3 == 0)
+			*next++ = ',';
+		*next++ = plain.text[i];
+	}
+	return grouped;
+}
+
+struct figure format_span(double seconds)
+{
+	static const struct {
+		double size;
+		const char *name;
+	} units[] = { { 86400, "d" }, { 3600, "h" }, { 60, "min" }, { 1, "s" } };
+
+	if (!(seconds >= 0.9995))
+		return format_quantity(seconds, "s");
+	if (seconds < 59.95)
+		return figure_of("%.1f s", seconds);
+
+	double whole = rint(seconds);
+	size_t i = whole >= units[0].size ? 0 : whole >= units[1].size ? 1 : 2;
+	double large = floor(whole / units[i].size);
+	double small = floor((whole - large * units[i].size) / units[i + 1].size);
+
+	if (small == 0)
+		return figure_of("%.0f %s", large, units[i].name);
+	return figure_of("%.0f %s %.0f %s", large, units[i].name, small, units[i + 1].name);
+}
+
+struct figure format_time(double usec)
+{
+	struct tm then, today;
+	struct figure figure;
+
+	if (!(fabs(usec) < 1e18) || !localtime_r(&(time_t){ (time_t)(usec / 1e6) }, &then) ||
+	    !localtime_r(&(time_t){ time(NULL) }, &today))
+		return figure_of(PLACEHOLDER);
+	if (then.tm_year == today.tm_year && then.tm_yday == today.tm_yday)
+		strftime(figure.text, sizeof(figure.text), "%T", &then);
+	else
+		strftime(figure.text, sizeof(figure.text), "%F %T", &then);
+	return figure;
+}
+
+struct figure format_plural(double count, const char *noun)
+{
+	return figure_of("%.0f %s%s", count, noun, count == 1 ? "" : "s");
+}

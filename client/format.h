@@ -1,0 +1,26 @@
+/* Numbers for people. A value that is not finite is PLACEHOLDER. */
+#pragma once
+
+#include "base/macros.h"
+
+#define PLACEHOLDER "-"
+
+/* Returned by value, so that `format_rate(...).text` can be an argument. */
+struct figure {
+	char text[64];
+};
+
+/* Three digits and a unit's symbol: "1.41", "41.2 G", "182 W", "12.0 GB/s", "3.10%". */
+struct figure format_quantity(double value, const char *symbol);
+/* An amount of an event's base unit ("", "seconds", "joules", "bytes"): "1.20 M", "25.0 ms". */
+struct figure format_amount(double value, const char *unit);
+/* That amount per second: "41.2 G/s", "182 W". */
+struct figure format_rate(double value, const char *unit);
+/* With commas between thousands: "1,234,567.89". */
+struct figure format_grouped(double value, int decimals);
+/* A length of time in its two largest units: "250 ms", "1.0 s", "5 min 3 s", "2 d 4 h". */
+struct figure format_span(double seconds);
+/* Local time, from microseconds since 1970, with the date unless it is today's. */
+struct figure format_time(double usec);
+/* "1 package", "2 packages". */
+struct figure format_plural(double count, const char *noun);

@@ -1,0 +1,83 @@
+/* pmcctl: finds the verb and runs it. */
+#include <stdio.h>
+
+#include "base/suggest.h"
+#include "client/connection.h"
+#include "client/options.h"
+#include "client/verbs.h"
+#include "proto/words.h"
+
+/* The first one is the default. */
+static const struct verb {
+	const char *name;
+	verb_function *run;
+	const char *summary;
+} verbs[] = {
+	{ "rules", verb_rules, "the metrics as Prometheus recording rules" },
+};
+
+static int print_help(void)
+{
+	puts("Usage: pmcctl [--socket PATH] [VERB] [OPTION]...\n\n"
+	     "Shows what pmcmond counts. With no verb it does `show`.\n");
+	for (const struct verb *verb = verbs; verb < verbs + LENGTH(verbs); verb++)
+		printf("  %-9s %s\n", verb->name, verb->summary);
+	puts("\n      --socket PATH  the daemon's socket; by default $PMCMON_SOCKET, or\n"
+	     "                     " PMCMON_SOCKET "\n"
+	     "  -h, --help         print this; after a verb, its options\n"
+	     "  -V, --version      print the version");
+	return EXIT_SUCCESS;
+}
+
+static int run_verb(int argc, char **argv)
+{
+	struct suggestion near = { .wanted = argv[0] };
+
+	for (const struct verb *verb = verbs; verb < verbs + LENGTH(verbs); verb++)
+		if (streq(argv[0], verb->name))
+			return verb->run(argc, argv);
+	for (const struct verb *verb = verbs; verb < verbs + LENGTH(verbs); verb++)
+		suggestion_offer(&near, verb->name);
+	log_error("unknown verb '%.64s'%s", argv[0],
+		  near.count ? suggestion_phrase(&near) : "; `pmcctl --help` lists them");
+	return EXIT_USAGE;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	int at = 1;
+
+	for (; at < argc; at++) {
+		const char *attached = after_prefix(argv[at], "--socket=");
+
+		if (!attached && !(streq(argv[at], "--socket") && at + 1 < argc))
+			break;
+		connection_option = attached ?: argv[++at];
+	}
+
+	const char *word = at < argc ? argv[at] : "-";
+
+	if (streq(word, "help") && at + 1 < argc)
+		return run_verb(2, (char *[]){ argv[at + 1], (char[]){ "--help" }, NULL });
+	if (streq(word, "help") || streq(word, "--help") || streq(word, "-h"))
+		return print_help();
+	if (streq(word, "--version") || streq(word, "-V")) {
+		puts("pmcctl " PMCMON_VERSION);
+		return EXIT_SUCCESS;
+	}
+	if (*word == '-')
+		argv[--at] = (char *)verbs[0].name;
+	return run_verb(argc - at, argv + at);
+}
+
+int main(int argc, char **argv)
+{
+	int status = dispatch(argc, argv);
+
+	/* A reader that has left is no error. It shows here only where SIGPIPE is ignored. */
+	if ((fflush(stdout) == EOF || ferror(stdout)) && errno != EPIPE) {
+		log_error("cannot write the output: %s", strerror(errno));
+		return status ?: EXIT_FAILURE;
+	}
+	return status;
+}

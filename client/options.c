@@ -1,0 +1,181 @@
+#include "client/options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <stdio.h>
+
+#include "base/duration.h"
+#include "base/suggest.h"
+#include "client/connection.h"
+#include "proto/words.h"
+
+enum {
+	FLAG_LIMIT = 32,
+	/* getopt_long() returns this plus the position for a flag that has no letter. */
+	FIRST_LONG_KEY = 256,
+};
+
+/* The flags of a verb, in getopt's forms too. */
+struct grammar {
+	struct flag flags[FLAG_LIMIT];
+	struct option options[FLAG_LIMIT + 1];
+	char letters[2 * FLAG_LIMIT + 3];
+	size_t count;
+};
+
+int flag_set(UNUSED const char *argument, void *destination, UNUSED struct error *error)
+{
+	*(bool *)destination = true;
+	return 0;
+}
+
+int flag_string(const char *argument, void *destination, struct error *error)
+{
+	*(const char **)destination = argument;
+	return *argument ? 0 : fail(error, "the value is empty");
+}
+
+int flag_strings(const char *argument, void *destination, struct error *error)
+{
+	return flag_string(argument, ARRAY_PUSH(NULL, (string_array *)destination), error);
+}
+
+int flag_count(const char *argument, void *destination, struct error *error)
+{
+	char *end;
+	uint64_t count = strtoull(argument, &end, 10);
+
+	if (!isdigit((unsigned char)*argument) || *end || count == 0 || count > UINT64_C(1) << 53)
+		return fail(error, "'%.64s' is not a whole number from 1 to 2^53", argument);
+	*(uint64_t *)destination = count;
+	return 0;
+}
+
+int flag_duration(const char *argument, void *destination, struct error *error)
+{
+	if (duration_parse(argument, destination, error) < 0)
+		return -EINVAL;
+	if (*(uint64_t *)destination < MICROSECOND)
+		return fail(error, "the duration must be at least 1us");
+	return 0;
+}
+
+int flag_level(const char *argument, void *destination, struct error *error)
+{
+	return level_parse(argument, destination, error);
+}
+
+static void grammar_add(struct grammar *grammar, struct flag flag)
+{
+	size_t position = grammar->count++;
+	char *end = strchr(grammar->letters, '\0');
+
+	grammar->flags[position] = flag;
+	grammar->options[position] = (struct option){
+		.name = flag.name,
+		.has_arg = flag.argument ? required_argument : no_argument,
+		.val = flag.letter ?: FIRST_LONG_KEY + (int)position,
+	};
+	if (flag.letter) {
+		end[0] = flag.letter;
+		end[1] = flag.argument ? ':' : '\0';
+	}
+}
+
+static const struct flag *grammar_find(const struct grammar *grammar, int key)
+{
+	for (size_t i = 0; i < grammar->count; i++)
+		if (grammar->options[i].val == key)
+			return &grammar->flags[i];
+	return NULL;
+}
+
+static void print_help(const char *verb, const struct usage *usage, const struct grammar *grammar)
+{
+	printf("Usage: pmcctl %s [OPTION]...%s%s\n\n%s\n\n", verb, usage->operands ? " " : "",
+	       usage->operands ?: "", usage->description);
+	for (const struct flag *flag = grammar->flags; flag < grammar->flags + grammar->count;
+	     flag++) {
+		int width = flag->letter ? printf("  -%c, ", flag->letter) : printf("      ");
+
+		width += printf("--%s %s", flag->name, flag->argument ?: "");
+		printf("%*s%s\n", MAX(28 - width, 1), "", flag->help);
+	}
+}
+
+/* `word` is the argument at which getopt_long() gave up. */
+static int explain_mistake(const struct grammar *grammar, const char *word, struct error *error)
+{
+	const struct flag *flag = grammar_find(grammar, optopt);
+
+	if (flag && flag->argument)
+		return fail(error, "--%s needs its %s", flag->name, flag->argument);
+	if (flag)
+		return fail(error, "--%s takes no value", flag->name);
+	if (optopt)
+		return fail(error, "unknown option '-%c'", optopt);
+
+	AUTO_FREE char *name = xstrdup(word);
+	struct suggestion near = { .wanted = name };
+
+	*strchrnul(name, '=') = '\0';
+	for (size_t i = 0; i < grammar->count; i++) {
+		char spelled[SUGGESTION_NAME_SIZE];
+
+		snprintf(spelled, sizeof(spelled), "--%s", grammar->flags[i].name);
+		suggestion_offer(&near, spelled);
+	}
+	return fail(error, "unknown option '%.64s'%s", name, suggestion_phrase(&near));
+}
+
+static int parse_flags(int argc, char **argv, const struct grammar *grammar, struct error *error)
+{
+	opterr = 0;
+	for (int key;
+	     (key = getopt_long(argc, argv, grammar->letters, grammar->options, NULL)) >= 0;) {
+		const struct flag *flag = grammar_find(grammar, key);
+
+		if (!flag)
+			return explain_mistake(grammar, argv[optind - 1], error);
+		if (flag->parse(optarg, flag->destination, error) < 0)
+			return fail(error, "--%s: %s", flag->name, error->text);
+	}
+	return 0;
+}
+
+char **options_parse(int argc, char **argv, const struct usage *usage)
+{
+	struct grammar grammar = { .letters = { usage->most == OPERANDS_COMMAND ? '+' : '\0' } };
+	struct error error;
+	bool help = false;
+
+	for (const struct flag *flag = usage->flags; flag && flag->name; flag++)
+		grammar_add(&grammar, *flag);
+	grammar_add(&grammar, (struct flag){ 0, "socket", "PATH", flag_string, &connection_option,
+					     "the daemon's socket" });
+	grammar_add(&grammar, (struct flag){ 'h', "help", NULL, flag_set, &help, "print this" });
+
+	int r = parse_flags(argc, argv, &grammar, &error);
+
+	if (help) {
+		print_help(argv[0], usage, &grammar);
+		exit(EXIT_SUCCESS);
+	}
+	if (r == 0 && argc - optind < usage->least)
+		r = fail(&error, "%s needs %s", argv[0], usage->operands);
+	if (r == 0 && usage->most != OPERANDS_COMMAND && argc - optind > usage->most)
+		r = fail(&error, "unexpected argument '%.64s'; see `pmcctl %s --help`",
+			 argv[optind + usage->most], argv[0]);
+	if (r < 0)
+		exit(exit_status(r, &error));
+	return argv + optind;
+}
+
+int exit_status(int result, const struct error *error)
+{
+	if (result >= 0)
+		return EXIT_SUCCESS;
+	fflush(stdout);
+	log_error("%s", error->text);
+	return result == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+}

@@ -1,0 +1,52 @@
+/* A verb's command line. One table both parses it and prints its help. */
+#pragma once
+
+#include "base/log.h"
+#include "base/memory.h"
+
+typedef int flag_parser(const char *argument, void *destination, struct error *error);
+
+struct flag {
+	char letter; /* 0 if it has none */
+	const char *name;
+	const char *argument; /* its name in the help, or NULL if it takes none */
+	flag_parser *parse;
+	void *destination;
+	const char *help;
+};
+
+/* Each with the type of its destination. */
+flag_parser flag_set;	   /* bool */
+flag_parser flag_string;   /* const char * */
+flag_parser flag_strings;  /* string_array on the heap, one item for each use */
+flag_parser flag_count;	   /* uint64_t, from 1 to 2^53 */
+flag_parser flag_duration; /* uint64_t nanoseconds, above 0 */
+flag_parser flag_level;	   /* enum level */
+
+#define AUTO_STRINGS CLEANUP(strings_free)
+
+static inline void strings_free(string_array *strings)
+{
+	free(strings->items);
+}
+
+enum {
+	/* As `most`: the operands are a command, so options end at its first word. */
+	OPERANDS_COMMAND = -1
+};
+
+struct usage {
+	const char *operands; /* as the help shows them, or NULL */
+	int least, most;
+	const char *description;  /* lines of up to 80 columns */
+	const struct flag *flags; /* ends with a zeroed one */
+};
+
+/*
+ * Takes a verb's arguments, with its name first, and returns the operands, which end with NULL.
+ * Adds --socket and --help. Exits after printing the help, or a mistake.
+ */
+char **options_parse(int argc, char **argv, const struct usage *usage);
+
+/* Logs a failure, and returns the exit status for `result`: 2 for -EINVAL, 1 for other errors. */
+int exit_status(int result, const struct error *error);

@@ -1,0 +1,110 @@
+#include "client/terminal.h"
+
+#include <langinfo.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <wchar.h>
+
+bool terminal_is_utf8(void)
+{
+	static bool loaded, utf8;
+
+	if (!loaded) {
+		setlocale(LC_CTYPE, "");
+		utf8 = streq(nl_langinfo(CODESET), "UTF-8");
+		loaded = true;
+	}
+	return utf8;
+}
+
+size_t terminal_width(void)
+{
+	long columns = strtol(getenv("COLUMNS") ?: "", NULL, 10);
+	struct winsize size;
+
+	if (columns <= 0 && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+		columns = size.ws_col;
+	return columns > 0 ? (size_t)MIN(MAX(columns, 20), 10000) : 80;
+}
+
+bool terminal_has_colour(void)
+{
+	return !*(getenv("NO_COLOR") ?: "") && !streq(getenv("TERM") ?: "dumb", "dumb") &&
+	       isatty(STDOUT_FILENO);
+}
+
+const char *terminal_dot(void)
+{
+	return terminal_is_utf8() ? " · " : " - ";
+}
+
+static size_t plain_length(const char *string)
+{
+	size_t length = 0;
+
+	while (string[length] >= ' ' && string[length] <= '~')
+		length++;
+	return length;
+}
+
+void terminal_escape(struct text *out, const char *string)
+{
+	size_t plain = plain_length(string);
+
+	text_append(out, string, plain);
+	string += plain;
+	if (*string && terminal_is_utf8()) {
+		text_add_printable(out, string, strlen(string));
+		return;
+	}
+	for (; *string; string++)
+		text_printf(out, *string >= ' ' && *string <= '~' ? "%c" : "\\x%02x",
+			    (unsigned char)*string);
+}
+
+size_t terminal_columns(const char *string)
+{
+	size_t columns = plain_length(string);
+
+	if (!string[columns])
+		return columns;
+
+	AUTO_TEXT struct text escaped = { 0 };
+	wchar_t character;
+
+	terminal_escape(&escaped, string + columns);
+	for (int at = 0, step; (step = mbtowc(&character, text_string(&escaped) + at, 4)) > 0;
+	     at += step)
+		columns += (size_t)abs(wcwidth(character));
+	return columns;
+}
+
+void terminal_print(size_t indent, const char *format, ...)
+{
+	AUTO_TEXT struct text out = { 0 };
+	AUTO_FREE char *line = NULL;
+	size_t width = terminal_width(), used = 0;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&line, format, arguments) < 0)
+		line = NULL;
+	va_end(arguments);
+
+	for (char *rest = line, *word; (word = strsep(&rest, " "));) {
+		size_t columns = terminal_columns(word);
+
+		if (used > indent && used + 1 + columns > width) {
+			text_printf(&out, "\n%*s", (int)indent, "");
+			used = indent;
+		} else if (word != line) {
+			text_add_char(&out, ' ');
+			used++;
+		}
+		terminal_escape(&out, word);
+		used += columns;
+	}
+	puts(text_string(&out));
+}
