@@ -9,6 +9,9 @@
 #include "daemon/config/formula.h"
 #include "proto/words.h"
 
+#define CONFIG_FILE SYSCONFDIR "/pmcmon/pmcmond.conf"
+#define CONFIG_LISTEN "127.0.0.1:10762"
+
 /* An `event =` line, an -e flag or an [event NAME] section. Strings not given are NULL. */
 struct config_event {
 	const char *origin; /* "FILE:LINE", "-e" or "profile NAME" */
@@ -125,6 +128,8 @@ struct config *config_load(const struct flags *flags, struct error *error);
 /* A caller's own events and profiles, with the `cpus` and `tables` of `base` and no ties to it. */
 struct config *config_for_caller(const struct config *base, const string_array *events,
 				 const string_array *profiles, struct error *error);
+/* As config_load(), with `text` for the only file. */
+struct config *config_parse(const char *file, const char *text, size_t length, struct error *error);
 void config_free(struct config *config);
 
 struct profile {

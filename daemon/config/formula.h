@@ -5,7 +5,8 @@
 #include "base/memory.h"
 
 enum {
-	FORMULA_DEPTH_LIMIT = 64
+	FORMULA_DEPTH_LIMIT = 64,    /* of parentheses, signs, `else` and metrics within metrics */
+	FORMULA_HEIGHT_LIMIT = 1024, /* of a tree, with the metrics that it names written out */
 };
 
 enum formula_kind {
@@ -42,6 +43,7 @@ struct formula {
 	double number;
 	const char *name;
 	const struct formula *operands[3];
+	unsigned height; /* 1 for a leaf */
 };
 
 /* Returns NULL with the cause and column in `error`. The tree is shallow enough to recurse on. */

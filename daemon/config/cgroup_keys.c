@@ -1,0 +1,110 @@
+/* The keys of [cgroups]. */
+#include <ctype.h>
+
+#include "daemon/config/values.h"
+
+/* Paths are taken from the top of the hierarchy, with or without slashes around them. */
+static int add_matches(struct section *section, void *field, char *value, struct error *error)
+{
+	string_array *matches = field;
+	size_t first = matches->count;
+
+	add_words(section, matches, value, error);
+	for (size_t i = first; i < matches->count; i++) {
+		const char *glob =
+			after_prefix(matches->items[i], "/sys/fs/cgroup/") ?: matches->items[i];
+
+		glob += strspn(glob, "/");
+
+		size_t length = strlen(glob);
+
+		while (length > 0 && glob[length - 1] == '/')
+			length--;
+		matches->items[i] = arena_strndup(section->draft->arena, glob, length);
+	}
+	return 0;
+}
+
+static int add_list(struct section *section, char *value, bool optional)
+{
+	struct config *config = section->draft->config;
+	typeof(&config->cgroups.events) events = &config->cgroups.events;
+	size_t kept = 0;
+
+	if (*value) {
+		*ARRAY_PUSH(&config->arena, events) = event_list(section, value, optional);
+		return 0;
+	}
+	FOR_EACH (event, events)
+		if (event->optional != optional)
+			events->items[kept++] = *event;
+	events->count = kept;
+	return 0;
+}
+
+static int add_events(struct section *section, UNUSED void *field, char *value,
+		      UNUSED struct error *error)
+{
+	return add_list(section, value, false);
+}
+
+static int add_optional(struct section *section, UNUSED void *field, char *value,
+			UNUSED struct error *error)
+{
+	return add_list(section, value, true);
+}
+
+static int check_label_name(const char *name, struct error *error)
+{
+	for (const char *at = name; *at; at++)
+		if (!isalpha((unsigned char)*at) && *at != '_' &&
+		    (at == name || !isdigit((unsigned char)*at)))
+			return fail(error, "'%.64s' is not a name of letters, digits and '_'",
+				    name);
+	if (after_prefix(name, "__") || streq(name, "cgroup") || streq(name, "pmu") ||
+	    streq(name, "event"))
+		return fail(error, "the name '%.64s' is reserved", name);
+	return 0;
+}
+
+static int add_label(struct section *section, UNUSED void *field, char *value, struct error *error)
+{
+	struct draft *draft = section->draft;
+	typeof(&draft->config->cgroups.labels) labels = &draft->config->cgroups.labels;
+
+	if (!*value) {
+		labels->count = 0;
+		draft->labels = (struct lookup){};
+		return 0;
+	}
+
+	const char *name = strsep(&value, " \t");
+
+	if (!value)
+		return fail(
+			error,
+			"expected a name and a regular expression, as in 'job_id job_([0-9]+)'");
+	value += strspn(value, " \t");
+	if (check_label_name(name, error) < 0 || check_expression(value, 1, error) < 0)
+		return -EINVAL;
+	if (lookup_get(&draft->labels, name) != NOT_FOUND)
+		return fail(error, "'%.64s' is defined twice", name);
+	lookup_set(&draft->labels, &draft->scratch, name, labels->count);
+	*ARRAY_PUSH(draft->arena, labels) = (struct config_label){ name, value };
+	return 0;
+}
+
+const struct section_kind cgroups_section = {
+	.name = "cgroups",
+	.keys =
+		(const struct key[]){
+			{ "match", add_matches, offsetof(struct config, cgroups.matches),
+			  .repeats = true },
+			{ "event", add_events, .repeats = true },
+			{ "optional", add_optional, .repeats = true },
+			{ "label", add_label, .repeats = true },
+			{ "linger", set_duration,
+			  .offset = offsetof(struct config, cgroups.linger) },
+			{},
+		},
+};

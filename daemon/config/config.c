@@ -1,0 +1,267 @@
+/* Reads the sources in their order: defaults, the file, its drop-ins, flags and profiles. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include "base/duration.h"
+#include "daemon/config/draft.h"
+
+enum {
+	FILE_LIMIT = 1 << 20
+};
+
+#define AUTO_DRAFT CLEANUP(draft_free)
+
+static void draft_free(struct draft *draft)
+{
+	config_free(draft->config);
+	arena_free(&draft->scratch);
+}
+
+/* Sets a key from outside any file. */
+static int draft_set(struct draft *draft, const char *origin, const struct section_kind *kind,
+		     const char *key, const char *value, struct error *error)
+{
+	struct source source = { .name = origin, .origin = origin };
+	struct section section = { .draft = draft, .source = &source, .kind = kind };
+
+	if (section_set(&section, key, value, error) < 0)
+		return fail(error, "%s: %s", origin, error->text);
+	return 0;
+}
+
+static struct draft draft_new(void)
+{
+	struct config *config = xmalloc(sizeof(*config));
+	struct draft draft = { .config = config, .arena = &config->arena };
+	struct error never;
+
+	*config = (struct config){
+		.socket = PMCMON_SOCKET,
+		.interval = SECOND,
+		.min_interval = 250 * MILLISECOND,
+		.history = 15 * MINUTE,
+		.cpu_choice = CPUS_HOUSEKEEPING,
+		.export = LEVEL_PACKAGE,
+		.tables = "/usr/share/pmcmon/events",
+		.bpf_sweep = true,
+		.cgroups.linger = 5 * MINUTE,
+	};
+	draft_set(&draft, "default", &daemon_section, "listen", CONFIG_LISTEN, &never);
+	return draft;
+}
+
+static int read_text(struct draft *draft, const char *path, struct text *text, struct error *error)
+{
+	struct source source = { .name = arena_strdup(draft->arena, path), .is_file = true };
+
+	*ARRAY_PUSH(draft->arena, &draft->config->files) = source.name;
+	return draft_read(draft, &source, text, error);
+}
+
+static int read_file(struct draft *draft, const char *path, bool needed, struct error *error)
+{
+	AUTO_TEXT struct text text = {};
+	int result = text_read_file(&text, AT_FDCWD, path, FILE_LIMIT);
+
+	if (result == -ENOENT && !needed)
+		return 0;
+	if (result == -EFBIG)
+		return fail(error, "%s: the file is past the limit of 1 MiB", path);
+	if (result < 0)
+		return fail(error, "cannot read %s: %s", path, strerror(-result));
+	return read_text(draft, path, &text, error);
+}
+
+static int is_drop_in(const struct dirent *entry)
+{
+	return fnmatch("*.conf", entry->d_name, FNM_PERIOD) == 0;
+}
+
+static int read_drop_ins(struct draft *draft, const char *file, struct error *error)
+{
+	const char *directory = arena_printf(&draft->scratch, "%s.d", file);
+	AUTO_FREE struct dirent **entries = NULL;
+	int count = scandir(directory, &entries, is_drop_in, alphasort), result = 0;
+
+	if (count < 0 && errno != ENOENT && errno != ENOTDIR)
+		return fail(error, "cannot read %s: %s", directory, strerror(errno));
+	for (int i = 0; i < count; i++) {
+		const char *path =
+			arena_printf(&draft->scratch, "%s/%s", directory, entries[i]->d_name);
+
+		if (result == 0)
+			result = read_file(draft, path, true, error);
+		free(entries[i]);
+	}
+	return result;
+}
+
+static int add_each(struct draft *draft, const char *flag, const char *key,
+		    const string_array *values, struct error *error)
+{
+	for (size_t i = 0; i < values->count; i++) {
+		const char *value = values->items[i];
+
+		if (!value[strspn(value, ", \t")])
+			return fail(error, "%s: no %s is named", flag, key);
+		if (draft_set(draft, flag, &events_section, key, value, error) < 0)
+			return -EINVAL;
+	}
+	return 0;
+}
+
+static int replace_lists(struct draft *draft, const string_array *events,
+			 const string_array *profile_names, struct error *error)
+{
+	static const char *const lists[] = { "event", "optional", "profile" };
+
+	if (events->count == 0 && profile_names->count == 0)
+		return 0;
+	for (size_t i = 0; i < LENGTH(lists); i++)
+		draft_set(draft, "-e", &events_section, lists[i], "", error);
+	if (add_each(draft, "-e", "event", events, error) < 0)
+		return -EINVAL;
+	return add_each(draft, "-p", "profile", profile_names, error);
+}
+
+static int apply_flags(struct draft *draft, const struct flags *flags, struct error *error)
+{
+	const struct {
+		const char *flag;
+		const char *value;
+	} settings[] = {
+		{ "--socket", flags->socket },	   { "--listen", flags->listen },
+		{ "--interval", flags->interval }, { "--cpus", flags->cpus },
+		{ "--export", flags->export },
+	};
+
+	for (size_t i = 0; i < LENGTH(settings); i++)
+		if (settings[i].value &&
+		    draft_set(draft, settings[i].flag, &daemon_section, settings[i].flag + 2,
+			      settings[i].value, error) < 0)
+			return -EINVAL;
+	return replace_lists(draft, &flags->events, &flags->profiles, error);
+}
+
+static int check_tls(const struct draft *draft, struct error *error)
+{
+	const struct config *config = draft->config;
+
+	if (!config->tls_certificate != !config->tls_key)
+		return fail(error, "%s: tls_certificate and tls_key go together",
+			    draft->tls_origin);
+	if (!config->tls_certificate && (config->tls_client_ca || config->bearer_token_file))
+		return fail(error, "%s: %s needs tls_certificate and tls_key", draft->tls_origin,
+			    config->tls_client_ca ? "tls_client_ca" : "bearer_token_file");
+	return 0;
+}
+
+/* Whether no later file has replaced it. */
+static bool still_stands(const struct draft *draft, const struct drafted_event *drafted)
+{
+	return !drafted->event.name ||
+	       lookup_get(&draft->event_owners, drafted->event.name) == drafted->source;
+}
+
+static int read_profiles(struct draft *draft, struct error *error)
+{
+	bool asked = draft->profiles.count > 0;
+
+	FOR_EACH (drafted, &draft->events)
+		asked |= still_stands(draft, drafted) && !drafted->event.on_demand;
+	if (!asked)
+		draft_set(draft, "default", &events_section, "profile", "default", error);
+	FOR_EACH (profile, &draft->profiles)
+		if (draft_read_profile(draft, *profile, error) < 0)
+			return -EINVAL;
+	return 0;
+}
+
+static void keep_events(struct draft *draft, drafted_events *events)
+{
+	FOR_EACH (drafted, events)
+		if (still_stands(draft, drafted))
+			*ARRAY_PUSH(draft->arena, &draft->config->events) = drafted->event;
+}
+
+/* Moves the first `count` metrics, which are the files', behind the profiles'. */
+static void rotate_metrics(struct draft *draft, size_t count)
+{
+	struct config *config = draft->config;
+	size_t total = config->metrics.count;
+
+	if (count == 0)
+		return;
+
+	const struct config_metric *old =
+		arena_copy(&draft->scratch, config->metrics.items, total * sizeof(*old));
+
+	for (size_t i = 0; i < total; i++) {
+		config->metrics.items[i] = old[(i + count) % total];
+		lookup_set(&config->metric_positions, draft->arena, config->metrics.items[i].name,
+			   i);
+	}
+}
+
+static struct config *draft_finish(struct draft *draft, struct error *error)
+{
+	struct config *config = draft->config;
+	size_t own_metrics = config->metrics.count;
+
+	if (check_tls(draft, error) < 0 || read_profiles(draft, error) < 0)
+		return NULL;
+	keep_events(draft, &draft->profile_events);
+	keep_events(draft, &draft->events);
+	rotate_metrics(draft, own_metrics);
+	if (config->cgroups.matches.count == 0) {
+		config->cgroups.events.count = 0;
+	} else if (config->cgroups.events.count == 0) {
+		draft_set(draft, "[cgroups]", &cgroups_section, "event",
+			  "cpu-clock, context-switches, page-faults", error);
+		draft_set(draft, "[cgroups]", &cgroups_section, "optional", "cycles, instructions",
+			  error);
+	}
+	return metrics_check(config, error) < 0 ? NULL : TAKE(draft->config);
+}
+
+struct config *config_load(const struct flags *flags, struct error *error)
+{
+	AUTO_DRAFT struct draft draft = draft_new();
+	const char *file = flags->file ?: CONFIG_FILE;
+
+	if (read_file(&draft, file, flags->file != NULL, error) < 0 ||
+	    read_drop_ins(&draft, file, error) < 0 || apply_flags(&draft, flags, error) < 0)
+		return NULL;
+	return draft_finish(&draft, error);
+}
+
+struct config *config_parse(const char *file, const char *text, size_t length, struct error *error)
+{
+	AUTO_DRAFT struct draft draft = draft_new();
+	AUTO_TEXT struct text copy = {};
+
+	text_append(&copy, text, length);
+	return read_text(&draft, file, &copy, error) < 0 ? NULL : draft_finish(&draft, error);
+}
+
+struct config *config_for_caller(const struct config *base, const string_array *events,
+				 const string_array *profile_names, struct error *error)
+{
+	AUTO_DRAFT struct draft draft = draft_new();
+
+	draft.config->cpu_choice = base->cpu_choice;
+	draft.config->listed_cpus = base->listed_cpus;
+	draft.config->tables = arena_strdup(draft.arena, base->tables);
+	draft.config->bpf_sweep = base->bpf_sweep;
+	if (replace_lists(&draft, events, profile_names, error) < 0)
+		return NULL;
+	return draft_finish(&draft, error);
+}
+
+void config_free(struct config *config)
+{
+	if (config)
+		arena_free(&config->arena);
+	free(config);
+}

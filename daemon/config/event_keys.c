@@ -1,0 +1,209 @@
+/* The keys of [events], [event NAME] and [metric NAME]. */
+#include <ctype.h>
+#include <math.h>
+
+#include "daemon/config/values.h"
+
+static void add_event(struct section *section, struct config_event event)
+{
+	struct draft *draft = section->draft;
+	drafted_events *list =
+		section->source->is_profile ? &draft->profile_events : &draft->events;
+
+	*ARRAY_PUSH(&draft->scratch, list) =
+		(struct drafted_event){ event, section->source->number };
+}
+
+static int add_list(struct section *section, char *value, bool optional)
+{
+	drafted_events *events = &section->draft->events;
+	size_t kept = 0;
+
+	if (*value) {
+		add_event(section, event_list(section, value, optional));
+		return 0;
+	}
+	FOR_EACH (drafted, events)
+		if (drafted->event.name || drafted->event.optional != optional)
+			events->items[kept++] = *drafted;
+	events->count = kept;
+	return 0;
+}
+
+static int add_events(struct section *section, UNUSED void *field, char *value,
+		      UNUSED struct error *error)
+{
+	return add_list(section, value, false);
+}
+
+static int add_optional(struct section *section, UNUSED void *field, char *value,
+			UNUSED struct error *error)
+{
+	return add_list(section, value, true);
+}
+
+static int add_profiles(struct section *section, UNUSED void *field, char *value,
+			struct error *error)
+{
+	struct draft *draft = section->draft;
+	bool included = section->source->is_profile;
+	string_array names = {};
+
+	if (!*value)
+		draft->profiles.count = 0;
+	add_words(section, &names, value, error);
+	FOR_EACH (name, &names) {
+		const struct profile *profile = profile_find(*name, included, error);
+
+		if (!profile || (included && draft_read_profile(draft, profile, error) < 0))
+			return -EINVAL;
+		if (!included)
+			*ARRAY_PUSH(&draft->scratch, &draft->profiles) = profile;
+	}
+	return 0;
+}
+
+const struct section_kind events_section = {
+	.name = "events",
+	.keys =
+		(const struct key[]){
+			{ "event", add_events, .repeats = true },
+			{ "optional", add_optional, .repeats = true },
+			{ "profile", add_profiles, .repeats = true },
+			{ "peak", add_words, offsetof(struct config, peaks), .repeats = true },
+			{},
+		},
+};
+
+/* A name is the last file's that defines it, or else the first profile's. */
+static bool claim_name(struct section *section, struct lookup *owners, const char *name)
+{
+	if (!section->source->is_profile || lookup_get(owners, name) == NOT_FOUND)
+		lookup_set(owners, &section->draft->scratch, name, section->source->number);
+	return lookup_get(owners, name) == section->source->number;
+}
+
+static int set_unit(UNUSED struct section *section, void *field, char *value,
+		    UNUSED struct error *error)
+{
+	*(char **)field = value;
+	return 0;
+}
+
+static int set_scale(UNUSED struct section *section, void *field, char *value, struct error *error)
+{
+	char *end;
+	double scale = strtod(value, &end);
+
+	if (*end || !isnormal(scale) || scale < 0)
+		return fail(error, "expected a number above 0, such as 64 or 1e-9, not '%.64s'",
+			    value);
+	*(double *)field = scale;
+	return 0;
+}
+
+static int set_when(struct section *section, void *field, char *value, struct error *error)
+{
+	/* The profiles' own patterns are tested, and compiling them would only slow each start. */
+	if (*value && !section->source->is_profile && check_expression(value, 0, error) < 0)
+		return -EINVAL;
+	return set_string(section, field, value, error);
+}
+
+static int finish_event(struct section *section, struct error *error)
+{
+	struct draft *draft = section->draft;
+	struct config_event *event = &section->event;
+
+	if (!event->spec)
+		return fail(error, "needs a 'spec': the event, as for perf stat -e");
+	if (section->source->is_profile) {
+		event->optional = true;
+	} else {
+		const char *identity =
+			arena_printf(&draft->scratch, "%zu %s\n%s", section->source->number,
+				     event->name, event->when ?: "");
+
+		if (lookup_get(&draft->event_sections, identity) != NOT_FOUND)
+			return fail(error, "is in this file twice, with the same 'when'");
+		lookup_set(&draft->event_sections, &draft->scratch, identity, 0);
+	}
+	if (claim_name(section, &draft->event_owners, event->name))
+		add_event(section, *event);
+	return 0;
+}
+
+#define EVENT_FIELD(name) .offset = offsetof(struct config_event, name)
+
+const struct section_kind event_section = {
+	.name = "event",
+	.keys =
+		(const struct key[]){
+			{ "spec", set_string, EVENT_FIELD(spec) },
+			{ "filter", set_string, EVENT_FIELD(filter) },
+			{ "help", set_string, EVENT_FIELD(help) },
+			{ "unit", set_unit, EVENT_FIELD(unit) },
+			{ "scale", set_scale, EVENT_FIELD(scale) },
+			{ "when", set_when, EVENT_FIELD(when) },
+			{ "on_demand", set_bool, EVENT_FIELD(on_demand) },
+			{ "peak", set_bool, EVENT_FIELD(peak) },
+			{},
+		},
+	.finish = finish_event,
+};
+
+static int add_formula(struct section *section, UNUSED void *field, char *value,
+		       struct error *error)
+{
+	struct arena *arena = section->draft->arena;
+	const struct formula *tree = formula_parse(arena, value, error);
+
+	if (!tree)
+		return -EINVAL;
+	*ARRAY_PUSH(arena, &section->metric.formulas) = (struct config_formula){ value, tree };
+	return 0;
+}
+
+static int finish_metric(struct section *section, struct error *error)
+{
+	struct draft *draft = section->draft;
+	struct config *config = draft->config;
+	struct config_metric *metric = &section->metric;
+
+	for (const char *at = metric->name; *at; at++)
+		if (!isalnum((unsigned char)*at) && !strchr("_.-", *at))
+			return fail(error,
+				    "may have only letters, digits, '_', '.' and '-' in its name");
+	if (metric->formulas.count == 0)
+		return fail(error, "needs a 'formula'");
+	if (lookup_get(&draft->metric_owners, metric->name) == section->source->number)
+		return fail(error, "is in this file twice; for an alternative, repeat 'formula'");
+	if (!claim_name(section, &draft->metric_owners, metric->name))
+		return 0;
+
+	size_t position = lookup_get(&config->metric_positions, metric->name);
+
+	if (position == NOT_FOUND) {
+		position = config->metrics.count;
+		ARRAY_PUSH(draft->arena, &config->metrics);
+		lookup_set(&config->metric_positions, draft->arena, metric->name, position);
+	}
+	metric->optional = section->source->is_profile;
+	config->metrics.items[position] = *metric;
+	return 0;
+}
+
+#define METRIC_FIELD(name) .offset = offsetof(struct config_metric, name)
+
+const struct section_kind metric_section = {
+	.name = "metric",
+	.keys =
+		(const struct key[]){
+			{ "formula", add_formula, .repeats = true },
+			{ "unit", set_unit, METRIC_FIELD(unit) },
+			{ "help", set_string, METRIC_FIELD(help) },
+			{ "hidden", set_bool, METRIC_FIELD(hidden) },
+			{},
+		},
+	.finish = finish_metric,
+};

@@ -1,0 +1,152 @@
+#include "daemon/config/ini.h"
+
+#include <ctype.h>
+
+#include "base/utf8.h"
+
+#define BLANKS " \t\f\v"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static bool is_blank(char character)
+{
+	return character && strchr(BLANKS, character);
+}
+
+static char *trim(char *string)
+{
+	string += strspn(string, BLANKS);
+	for (char *end = strchr(string, '\0'); end > string && is_blank(end[-1]);)
+		*--end = '\0';
+	return string;
+}
+
+/* Cuts the next line from the text, at LF, CRLF or CR. */
+static int take_line(struct ini *ini, char **ret, struct error *error)
+{
+	char *line = ini->next, *end = line + strcspn(line, "\r\n");
+
+	ini->lines_read++;
+	if (!*end && end < ini->end)
+		return fail(error, "a NUL byte: this is not UTF-8 text (was it saved as UTF-16?)");
+	ini->next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+	*end = '\0';
+	/* On any line, as files get joined with cat. */
+	*ret = trim(after_prefix(line, BYTE_ORDER_MARK) ? line + strlen(BYTE_ORDER_MARK) : line);
+	return 0;
+}
+
+static char *drop_comment(char *text, bool hash_is_text)
+{
+	for (char *at = text; *at; at++) {
+		bool starts_word = at == text || is_blank(at[-1]);
+		/* An apostrophe within a word opens nothing, and nor does a quote left alone. */
+		bool opens = *at == '"' ||
+			     (*at == '\'' && (at == text || !isalnum((unsigned char)at[-1])));
+		char *closing = opens ? strchr(at + 1, *at) : NULL;
+
+		if (closing) {
+			at = closing;
+		} else if (starts_word &&
+			   (*at == ';' ||
+			    (*at == '#' &&
+			     (!hash_is_text || !isgraph((unsigned char)at[1]) || at[1] == '#')))) {
+			*at = '\0';
+			break;
+		}
+	}
+	return trim(text);
+}
+
+/* Pulls the lines that continue `value` up to its end. */
+static int join_lines(struct ini *ini, char *value, bool hash_is_text, struct error *error)
+{
+	for (char *end = strchr(value, '\0'), *more; end > value && end[-1] == '\\';) {
+		if (ini->next == ini->end)
+			return fail(error, "the last line ends in a backslash");
+		if (take_line(ini, &more, error) < 0)
+			return -EINVAL;
+
+		bool was_empty = !*more;
+
+		more = drop_comment(more, hash_is_text);
+		if (!*more && !was_empty)
+			continue;
+
+		size_t length = strlen(more);
+
+		end[-1] = ' ';
+		end -= end - 1 > value && is_blank(end[-2]);
+		memmove(end, more, length + 1);
+		end += length;
+	}
+	return 0;
+}
+
+static char *unquote(char *value)
+{
+	char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+
+	if (!closing || closing[1])
+		return value;
+	*closing = '\0';
+	return trim(value + 1);
+}
+
+static int read_header(char *line, struct ini_entry *ret, struct error *error)
+{
+	char *closing = strrchr(drop_comment(line, false), ']');
+
+	if (!closing)
+		return fail(error, "the section header lacks its ']'");
+	if (closing[1])
+		return fail(error, "'%.64s' follows the section header; give it a line of its own",
+			    trim(closing + 1));
+	*closing = '\0';
+
+	char *name = trim(line + 1), *argument = name + strcspn(name, BLANKS);
+
+	if (*argument)
+		*argument++ = '\0';
+	*ret = (struct ini_entry){ true, name, unquote(trim(argument)) };
+	return 0;
+}
+
+static int read_assignment(struct ini *ini, char *line, bool (*hash_is_text)(const char *key),
+			   struct ini_entry *ret, struct error *error)
+{
+	char *key_end = line + strcspn(line, "=:" BLANKS);
+	char *equals = key_end + strspn(key_end, BLANKS);
+
+	if (*equals != '=' || key_end == line)
+		return fail(error, "expected 'key = value' or '[section]', not '%.64s'", line);
+	*key_end = '\0';
+
+	bool keep_hash = hash_is_text(line);
+	char *value = drop_comment(equals + 1, keep_hash);
+
+	if (join_lines(ini, value, keep_hash, error) < 0)
+		return -EINVAL;
+	*ret = (struct ini_entry){ false, line, unquote(trim(value)) };
+	return 0;
+}
+
+int ini_next(struct ini *ini, bool (*hash_is_text)(const char *key), struct ini_entry *ret,
+	     struct error *error)
+{
+	char *line;
+
+	do {
+		if (ini->next == ini->end)
+			return 0;
+		ini->line = ini->lines_read + 1;
+		if (take_line(ini, &line, error) < 0)
+			return -EINVAL;
+	} while (!*line || *line == '#' || *line == ';');
+
+	if ((*line == '[' ? read_header(line, ret, error)
+			  : read_assignment(ini, line, hash_is_text, ret, error)) < 0)
+		return -EINVAL;
+	if (!utf8_is_valid(ret->argument, strlen(ret->argument)))
+		return fail(error, "this line is not UTF-8 text");
+	return 1;
+}

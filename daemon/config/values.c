@@ -1,0 +1,94 @@
+#include "daemon/config/values.h"
+
+#include <regex.h>
+
+#include "base/duration.h"
+
+/* regcomp() recurses on parentheses. */
+enum {
+	EXPRESSION_LIMIT = 1024
+};
+
+static bool is_one_of(const char *value, const char *const *words)
+{
+	while (*words && strcasecmp(value, *words) != 0)
+		words++;
+	return *words;
+}
+
+bool value_is_off(const char *value)
+{
+	return is_one_of(value, (const char *[]){ "off", "no", "false", "none", "0", NULL });
+}
+
+int set_string(UNUSED struct section *section, void *field, char *value, UNUSED struct error *error)
+{
+	*(char **)field = *value ? value : NULL;
+	return 0;
+}
+
+int set_bool(UNUSED struct section *section, void *field, char *value, struct error *error)
+{
+	bool on = is_one_of(value, (const char *[]){ "on", "yes", "true", "1", NULL });
+
+	if (!on && !value_is_off(value))
+		return fail(error, "expected yes or no, not '%.64s'", value);
+	*(bool *)field = on;
+	return 0;
+}
+
+int set_duration(UNUSED struct section *section, void *field, char *value, struct error *error)
+{
+	return duration_parse(value_is_off(value) ? "0" : value, field, error);
+}
+
+int add_words(struct section *section, void *field, char *value, UNUSED struct error *error)
+{
+	string_array *words = field;
+
+	if (!*value)
+		words->count = 0;
+	for (char *word; (word = strsep(&value, LIST_SEPARATORS));)
+		if (*word)
+			*ARRAY_PUSH(section->draft->arena, words) = word;
+	return 0;
+}
+
+struct config_event event_list(const struct section *section, char *value, bool optional)
+{
+	size_t length = strlen(value);
+
+	if (section->source->is_file && length > 1 && value[length - 1] == ',')
+		value[length - 1] = '\0';
+	return (struct config_event){
+		.origin = section->source->origin,
+		.spec = value,
+		.scale = 1,
+		.optional = optional,
+	};
+}
+
+int check_expression(const char *expression, size_t groups, struct error *error)
+{
+	regex_t compiled;
+	char cause[128];
+
+	if (strlen(expression) > EXPRESSION_LIMIT)
+		return fail(error, "the expression is past the limit of %d bytes",
+			    EXPRESSION_LIMIT);
+
+	int result = regcomp(&compiled, expression, REG_EXTENDED);
+
+	if (result != 0) {
+		regerror(result, &compiled, cause, sizeof(cause));
+		return fail(error, "'%.128s' is not a regular expression (%s)", expression, cause);
+	}
+
+	size_t found = compiled.re_nsub;
+
+	regfree(&compiled);
+	if (found < groups)
+		return fail(error, "'%.128s' needs parentheses around the part to keep",
+			    expression);
+	return 0;
+}

@@ -1,0 +1,22 @@
+/* Setters for the kinds of value that several sections have. `field` has the type named. */
+#pragma once
+
+#include "daemon/config/draft.h"
+
+#define LIST_SEPARATORS ", \t"
+
+/* A `const char *`, which an empty value sets to NULL. */
+int set_string(struct section *section, void *field, char *value, struct error *error);
+/* A `bool`. */
+int set_bool(struct section *section, void *field, char *value, struct error *error);
+/* A `uint64_t`, which "off" sets to 0. */
+int set_duration(struct section *section, void *field, char *value, struct error *error);
+/* A `string_array`, which gains the value's words. An empty value empties it. */
+int add_words(struct section *section, void *field, char *value, struct error *error);
+
+/* Whether the value is "off", or another word for it. */
+bool value_is_off(const char *value);
+/* A line of events, whose last comma means nothing. */
+struct config_event event_list(const struct section *section, char *value, bool optional);
+/* Checks a POSIX extended regular expression, which needs at least `groups` parentheses. */
+int check_expression(const char *expression, size_t groups, struct error *error);
