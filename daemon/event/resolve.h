@@ -23,6 +23,7 @@ struct encoding {
 	const struct pmu *pmu;
 	/* What the text asks for, and `size`. Read format and `disabled` are the opener's. */
 	struct perf_event_attr attr;
+	uint64_t config3;  /* apart, because the attr of headers before Linux 6.3 has no room */
 	double scale;	   /* from counts to the base unit */
 	bool needs_slots;  /* an Intel top-down event, which only opens under a `slots` leader */
 	bool most_precise; /* :P */
@@ -38,11 +39,20 @@ struct countable {
 	const char *description; /* or NULL */
 	bool gauge;		 /* .snapshot */
 	bool per_package;	 /* .per-pkg */
+	/* Of a tracepoint that was selected by name, and otherwise NULL. */
+	struct {
+		const char *root; /* where tracefs is mounted */
+		const char *system;
+		const char *name;
+	} tracepoint;
 	/* One for each core type or box, to be summed. None unless the verdict is ok. */
 	ARRAY(struct encoding) encodings;
 };
 
-/* A {group}, or one event outside any. Each match of a glob outside a group is a selection. */
+/*
+ * A {group}, or one event outside any. Outside a group, each match of a tracepoint glob is a
+ * selection, and so is each kind of PMU that a name is found on.
+ */
 struct selection {
 	ARRAY(struct countable) members;
 	bool grouped;

@@ -47,6 +47,8 @@ struct machine {
 	const char *cpu_id;		/* that of the first online CPU */
 	const char *model;		/* for people */
 	bool virtual;			/* runs under a hypervisor, as far as can be told */
+	bool foreign;			/* a dump, which need not be of the CPU that runs this */
+	bool packages_named;		/* or else all CPUs are in package 0 */
 };
 
 /*
@@ -58,5 +60,9 @@ struct machine *machine_read(const char *sysfs, const char *cpuinfo, const struc
 			     struct error *error);
 void machine_free(struct machine *machine);
 
-/* Whether a CPU id matches a pattern as in perf's mapfile.csv: a regular expression, or a MIDR. */
+/*
+ * Whether a CPU id matches a pattern as in perf's mapfile.csv: an extended regular expression for
+ * the whole id, with or without its stepping, or MIDRs separated by '|'. A MIDR also matches later
+ * revisions of its part.
+ */
 bool cpu_id_matches(const char *cpu_id, const char *pattern);

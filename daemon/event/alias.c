@@ -1,0 +1,58 @@
+#include "daemon/event/alias.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <math.h>
+
+const char *alias_base_unit(const struct alias *alias, double *ret_scale)
+{
+	static const struct {
+		const char *name, *base;
+		double factor;
+	} units[] = {
+		{ "Joules", "joules", 1 },   { "mJ", "joules", 1e-3 },	 { "uJ", "joules", 1e-6 },
+		{ "Bytes", "bytes", 1 },     { "B", "bytes", 1 },	 { "KiB", "bytes", 0x1p10 },
+		{ "MiB", "bytes", 0x1p20 },  { "GiB", "bytes", 0x1p30 }, { "MB", "bytes", 1e6 },
+		{ "ns", "seconds", 1e-9 },   { "us", "seconds", 1e-6 },	 { "ms", "seconds", 1e-3 },
+		{ "msec", "seconds", 1e-3 }, { "C", "celsius", 1 },
+	};
+	const char *unit = alias->unit ?: "";
+	double scale = isfinite(alias->scale) && alias->scale > 0 ? alias->scale : 1;
+
+	for (size_t i = 0; i < LENGTH(units); i++) {
+		if (strcasecmp(unit, units[i].name) == 0) {
+			unit = units[i].base;
+			scale *= units[i].factor;
+			break;
+		}
+	}
+	/* The kernel writes 4 bytes as 3.814697266e-6 MiB. */
+	*ret_scale = fabs(scale - rint(scale)) < scale * 1e-8 ? rint(scale) : scale;
+	return unit;
+}
+
+static char *fold(char *name)
+{
+	for (char *letter = name; *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
+	return name;
+}
+
+char *folded_copy(struct arena *arena, const char *name)
+{
+	return fold(arena_strdup(arena, name));
+}
+
+void folded_set(struct lookup *lookup, struct arena *arena, const char *name, size_t position)
+{
+	lookup_set(lookup, arena, folded_copy(arena, name), position);
+}
+
+size_t folded_get(const struct lookup *lookup, const char *name)
+{
+	char key[NAME_MAX + 1];
+
+	if (lookup->count == 0 || !memccpy(key, name, '\0', sizeof(key)))
+		return NOT_FOUND;
+	return lookup_get(lookup, fold(key));
+}

@@ -1,0 +1,23 @@
+/* A name for a list of terms, whether sysfs, a vendor's table or libpfm4 defines it. */
+#pragma once
+
+#include "base/lookup.h"
+
+struct alias {
+	const char *name;
+	const char *terms;	 /* "event=0xcd,umask=0x1,ldlat=3" */
+	const char *description; /* or NULL */
+	const char *unit;	 /* as its definition has it, or NULL */
+	double scale;		 /* to that unit, or 0 for none */
+	bool gauge;
+	bool per_package;
+};
+
+/* Gives the base unit, and the scale from counts to it. */
+const char *alias_base_unit(const struct alias *alias, double *ret_scale);
+
+/* A lookup in which letter case does not matter. The key is copied. */
+void folded_set(struct lookup *lookup, struct arena *arena, const char *name, size_t position);
+size_t folded_get(const struct lookup *lookup, const char *name);
+/* Returns a copy in lower case. */
+char *folded_copy(struct arena *arena, const char *name);

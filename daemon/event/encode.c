@@ -1,0 +1,216 @@
+#include "daemon/event/encode.h"
+
+#include <inttypes.h>
+
+#include "base/suggest.h"
+
+/* The bits that a list of terms sets, and the fields that it names. */
+struct bits {
+	uint64_t values[CONFIG_WORDS];
+	uint64_t masks[CONFIG_WORDS];
+};
+
+static struct verdict unknown_term(struct source *source, const char *key, struct arena *arena)
+{
+	struct suggestion suggestion = { .wanted = key };
+	AUTO_TEXT struct text known = { 0 };
+
+	FOR_EACH (name, source_field_names(source)) {
+		suggestion_offer(&suggestion, *name);
+		text_printf(&known, "%s, ", *name);
+	}
+	return VERDICT(arena, STATE_UNKNOWN, "the PMU %s has no term '%s' (it has %sconfig)%s",
+		       source->pmu->name, key, text_string(&known), suggestion_phrase(&suggestion));
+}
+
+static struct verdict add_term(struct source *source, const struct term *term, struct arena *arena,
+			       struct bits *bits)
+{
+	const struct field *field = source_field(source, term->key);
+	uint64_t rest = term->value;
+
+	if (!field && term_is_ignored(term->key))
+		return VERDICT_OK;
+	if (!field && strcasecmp(term->key, "cpu") == 0)
+		return (struct verdict){ STATE_UNSUPPORTED, "an event cannot choose its own CPUs",
+					 "cpus = LIST" };
+	if (!field)
+		return unknown_term(source, term->key, arena);
+	if (!field->mask)
+		return VERDICT(arena, STATE_UNSUPPORTED,
+			       "the format of %s's term '%s' is not understood", source->pmu->name,
+			       term->key);
+	if (term->word)
+		return VERDICT(arena, STATE_UNKNOWN, "%s's term '%s' takes a number, not '%s'",
+			       source->pmu->name, term->key, term->word);
+	for (uint64_t mask = field->mask; mask && rest; mask &= mask - 1, rest >>= 1)
+		if (rest & 1)
+			bits->values[field->word] |= mask & -mask;
+	if (rest)
+		return VERDICT(arena, STATE_UNKNOWN,
+			       "%s=%#" PRIx64 " is wider than the %d-bit field of %s", term->key,
+			       term->value, __builtin_popcountll(field->mask), source->pmu->name);
+	bits->masks[field->word] |= field->mask;
+	return VERDICT_OK;
+}
+
+static bool has_term(const term_array *terms, const char *key)
+{
+	FOR_EACH (term, terms)
+		if (strcasecmp(term->key, key) == 0)
+			return true;
+	return false;
+}
+
+static struct verdict add_alias(const struct meaning *meaning, const term_array *given,
+				struct arena *arena, struct bits *bits)
+{
+	const struct alias *alias = meaning->alias;
+	AUTO_ARENA struct arena scratch = { 0 };
+	AUTO_TEXT struct text missing = { 0 };
+	term_array terms = { 0 };
+	struct error error;
+
+	if (syntax_parse_alias(alias->terms, &scratch, &terms, &error) < 0)
+		return VERDICT(arena, STATE_UNSUPPORTED,
+			       "%s is defined as '%s', which is not understood: %s", alias->name,
+			       alias->terms, error.text);
+	FOR_EACH (term, &terms) {
+		if (term->word && streq(term->word, "?")) {
+			if (!has_term(given, term->key))
+				text_printf(&missing, ",%s=N", term->key);
+			continue;
+		}
+
+		struct verdict verdict = add_term(meaning->source, term, &scratch, bits);
+
+		if (verdict.state != STATE_OK)
+			return VERDICT(arena, STATE_UNSUPPORTED, "%s is defined as '%s', but %s",
+				       alias->name, alias->terms, verdict.reason);
+	}
+	if (missing.length > 0)
+		return VERDICT(arena, STATE_UNKNOWN, "%s needs more terms: %s/%s%s/", alias->name,
+			       meaning->source->pmu->name, alias->name, text_string(&missing));
+	return VERDICT_OK;
+}
+
+static struct verdict combine_terms(const struct meaning *meaning, const struct phrase *phrase,
+				    const struct term *name_term, struct arena *arena,
+				    uint64_t *configs)
+{
+	struct bits defined = { .values[0] = meaning->config }, given = { 0 };
+	struct verdict verdict =
+		meaning->alias ? add_alias(meaning, &phrase->terms, arena, &defined) : VERDICT_OK;
+
+	FOR_EACH (term, &phrase->terms) {
+		if (verdict.state != STATE_OK)
+			break;
+		if (term == name_term)
+			continue;
+		if (meaning->opaque && !whole_word_field(term->key) &&
+		    source_field(meaning->source, term->key))
+			return VERDICT(arena, STATE_UNKNOWN,
+				       "a generic event cannot take the term '%s'; name one of the "
+				       "PMU's own events",
+				       term->key);
+		verdict = add_term(meaning->source, term, arena, &given);
+	}
+	for (size_t i = 0; i < CONFIG_WORDS; i++)
+		configs[i] = (defined.values[i] & ~given.masks[i]) | given.values[i];
+	return verdict;
+}
+
+/* Naming any privilege level, or either of guest and host, excludes the others. */
+static void apply_modifiers(const struct modifiers *modifiers, struct encoding *encoding)
+{
+	struct perf_event_attr *attr = &encoding->attr;
+
+	if (modifiers_have(modifiers, "ukh")) {
+		attr->exclude_user = !modifiers_have(modifiers, "u");
+		attr->exclude_kernel = !modifiers_have(modifiers, "k");
+		attr->exclude_hv = !modifiers_have(modifiers, "h");
+	}
+	if (modifiers_have(modifiers, "GH")) {
+		attr->exclude_guest = !modifiers_have(modifiers, "G");
+		attr->exclude_host = !modifiers_have(modifiers, "H");
+	}
+	attr->exclude_idle = modifiers_have(modifiers, "I");
+	attr->pinned = modifiers_have(modifiers, "D");
+	attr->exclusive = modifiers_have(modifiers, "e");
+	attr->precise_ip = modifiers_precision(modifiers);
+	encoding->most_precise = modifiers_have(modifiers, "P");
+}
+
+/* Event 0 with a umask from 0x80 to 0x87. An Atom core has no `slots`, and counts them alone. */
+static bool is_topdown_metric(const struct meaning *meaning, uint64_t config)
+{
+	return meaning->source->pmu->kind == PMU_CORE && !meaning->opaque &&
+	       (config & 0xf8ff) == 0x8000 && source_alias(meaning->source, "slots");
+}
+
+static const struct alias *find_units(const struct meaning *meaning, uint64_t config)
+{
+	static const struct alias clock = { .unit = "ns" }, count = { 0 };
+
+	if (meaning->type == PERF_TYPE_SOFTWARE && config <= PERF_COUNT_SW_TASK_CLOCK)
+		return &clock;
+	return meaning->alias ?: &count;
+}
+
+struct verdict encode(const struct meaning *meaning, const struct phrase *phrase,
+		      const struct term *name_term, struct arena *arena,
+		      struct countable *countable)
+{
+	const struct pmu *pmu = meaning->source->pmu;
+	uint64_t configs[CONFIG_WORDS];
+
+	if (streq(pmu->name, "kprobe") || streq(pmu->name, "uprobe"))
+		return (struct verdict){ STATE_UNSUPPORTED,
+					 "the terms of kprobe and uprobe are pointers into the "
+					 "caller; define the probe, and count it as a tracepoint",
+					 "perf probe --add FUNCTION" };
+	if (modifiers_have(&phrase->modifiers, "R"))
+		return (struct verdict){
+			STATE_UNSUPPORTED,
+			"the modifier R asks for a sampled latency, which is not a count", NULL
+		};
+
+	struct verdict verdict = combine_terms(meaning, phrase, name_term, arena, configs);
+
+	if (verdict.state != STATE_OK)
+		return verdict;
+
+	const struct alias *units = find_units(meaning, configs[0]);
+	const char *description = meaning->description ?: units->description;
+	struct encoding *encoding = ARRAY_PUSH(arena, &countable->encodings);
+
+	encoding->pmu = pmu;
+	encoding->attr.size = sizeof(encoding->attr);
+	encoding->attr.type = meaning->type;
+	encoding->attr.config = configs[0];
+	encoding->attr.config1 = configs[1];
+	encoding->attr.config2 = configs[2];
+	encoding->config3 = configs[3];
+	encoding->needs_slots = is_topdown_metric(meaning, configs[0]);
+	if (phrase->kind == PHRASE_BREAKPOINT) {
+		encoding->attr.bp_addr = phrase->breakpoint.address;
+		encoding->attr.bp_len = phrase->breakpoint.length;
+		encoding->attr.bp_type = phrase->breakpoint.access;
+	}
+	apply_modifiers(&phrase->modifiers, encoding);
+
+	const char *unit = alias_base_unit(units, &encoding->scale);
+
+	if (countable->encodings.count > 1) {
+		if (streq(unit, countable->unit) && units->gauge == countable->gauge)
+			return VERDICT_OK;
+		return VERDICT(arena, STATE_UNSUPPORTED,
+			       "%s and %s count it in different units; name one of them",
+			       countable->encodings.items[0].pmu->name, pmu->name);
+	}
+	countable->unit = arena_strdup(arena, unit);
+	countable->description = description ? arena_strdup(arena, description) : NULL;
+	countable->gauge = units->gauge;
+	countable->per_package = units->per_package;
+	return VERDICT_OK;
+}

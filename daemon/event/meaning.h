@@ -1,0 +1,23 @@
+/* Finds what a name stands for, and on which PMUs. */
+#pragma once
+
+#include "daemon/event/catalogue.h"
+#include "daemon/event/encode.h"
+
+/* Set the fields above `meanings`, and zero the rest. */
+struct search {
+	struct resolver *resolver;
+	const struct phrase *phrase;
+	struct arena *scratch; /* for the meanings */
+	struct arena *arena;   /* for the verdict and for stand-in PMUs */
+
+	ARRAY(struct meaning) meanings; /* in the order of the machine's PMUs */
+	const struct term *name_term;	/* the term that named the event, if one did */
+	bool by_pmu;			/* the phrase starts with a PMU, not with an event */
+	struct verdict verdict;		/* why there is no meaning */
+};
+
+/* For any phrase but a tracepoint. Fails only on a broken table. */
+int search_phrase(struct search *search, struct error *error);
+/* For an attr's type and config. */
+void search_numbers(struct search *search, uint32_t type, uint64_t config);

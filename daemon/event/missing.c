@@ -1,0 +1,182 @@
+#include "daemon/event/missing.h"
+
+#include "base/suggest.h"
+#include "daemon/event/generic.h"
+#include "daemon/event/syntax.h"
+
+/* A search compares thousands of names, so a file of nothing but mistakes gets only so many. */
+enum {
+	SEARCH_LIMIT = 128
+};
+
+static bool is_one_of(const char *name, size_t length, const char *const *names)
+{
+	for (; *names; names++)
+		if (strlen(*names) == length && strncasecmp(name, *names, length) == 0)
+			return true;
+	return false;
+}
+
+/* Whether it is the PMU, one of its boxes, or a glob for them all. */
+static bool is_hardware_pmu(const char *name)
+{
+	static const char *const families[] = {
+		"cpu_core",    "cpu_atom",    "cpu_lowpower",  "msr",	     "power",
+		"power_core",  "cstate_core", "cstate_module", "cstate_pkg", "amd_l3",
+		"amd_df",      "amd_umc",     "amd_iommu",     "ibs_op",     "ibs_fetch",
+		"armv8_pmuv3", "arm_cmn",     "arm_dsu",       "arm_spe",    "hv_24x7",
+		"core_imc",    NULL,
+	};
+	static const char *const uncore[] = {
+		"imc",	 "imc_free_running",
+		"cha",	 "cbox",
+		"sbox",	 "ubox",
+		"ha",	 "arb",
+		"clock", "upi",
+		"qpi",	 "m2m",
+		"m3upi", "m2pcie",
+		"iio",	 "iio_free_running",
+		"irp",	 "pcu",
+		NULL,
+	};
+	const char *brief = after_prefix(name, "uncore_") ?: name;
+	size_t length = MIN(family_length(name), strcspn(name, "*?["));
+
+	length -= length > 0 && name[length - 1] == '_';
+	return is_one_of(name, length, families) ||
+	       (name + length > brief && is_one_of(brief, (size_t)(name + length - brief), uncore));
+}
+
+bool pmu_is_well_known(const char *name)
+{
+	return streq(name, "cpu") || is_hardware_pmu(name);
+}
+
+/* "a, b, c", or "" if none has that family. A NULL family stands for all. */
+static const char *name_sources(const source_array *sources, const char *family, struct text *out)
+{
+	FOR_EACH (source, sources)
+		if (!family || source_matches(*source, family))
+			text_printf(out, "%s%s", out->length ? ", " : "", (*source)->pmu->name);
+	return text_string(out);
+}
+
+static const char *guest_note(const struct machine *machine)
+{
+	return machine->virtual ? "; it is a virtual machine, whose hypervisor offers none" : "";
+}
+
+struct verdict missing_pmu(struct resolver *resolver, const char *name, struct arena *arena)
+{
+	const char *family = arena_strndup(arena, name, family_length(name));
+	struct suggestion suggestion = { .wanted = name };
+	AUTO_TEXT struct text others = { 0 };
+
+	if (streq(name, "cpu") && *name_sources(&resolver->cores, NULL, &others))
+		return VERDICT(arena, STATE_UNKNOWN,
+			       "no PMU is named 'cpu'; this machine's cores have %s", others.data);
+	if (streq(name, "cpu"))
+		return VERDICT(arena, STATE_UNKNOWN, "this machine has no PMU named 'cpu'%s",
+			       guest_note(resolver->machine));
+	if (*name_sources(&resolver->sources, family, &others))
+		return VERDICT(arena, STATE_UNKNOWN, "no PMU is named '%s'; this machine has %s",
+			       name, others.data);
+	if (is_hardware_pmu(name))
+		return VERDICT(arena, STATE_UNSUPPORTED, "this machine has no %s PMU%s", name,
+			       guest_note(resolver->machine));
+	if (is_glob(name))
+		return VERDICT(arena, STATE_UNKNOWN, "no PMU matches '%s'", name);
+	FOR_EACH (source, &resolver->sources)
+		suggestion_offer(&suggestion, (*source)->family);
+	return VERDICT(arena, STATE_UNKNOWN, "no PMU or event is named '%s'%s", name,
+		       suggestion_phrase(&suggestion));
+}
+
+static void offer(void *suggestion, const char *name, UNUSED const char *kind,
+		  UNUSED const char *description)
+{
+	suggestion_offer(suggestion, name);
+}
+
+static void offer_events(struct resolver *resolver, bool bare, const source_array *sources,
+			 struct suggestion *suggestion)
+{
+	const struct source *last = NULL;
+
+	if (resolver->searches++ >= SEARCH_LIMIT)
+		return;
+	if (bare || sources->items[0]->pmu->kind == PMU_CORE)
+		generic_list(true, offer, suggestion);
+	FOR_EACH (each, sources) {
+		struct source *source = *each;
+
+		if (last && source->pmu->kind != PMU_CORE && streq(source->family, last->family))
+			continue;
+		last = source;
+		catalogue_list_aliases(resolver, source, offer, suggestion);
+		if (!bare)
+			FOR_EACH (key, source_field_names(source))
+				suggestion_offer(suggestion, *key);
+	}
+}
+
+struct verdict missing_event(struct resolver *resolver, const char *pmu,
+			     const source_array *sources, const char *name, struct arena *arena)
+{
+	static const char *const tool_events[] = { "duration_time", "user_time", "system_time",
+						   NULL };
+	const struct machine *machine = resolver->machine;
+	struct suggestion suggestion = { .wanted = name };
+	AUTO_TEXT struct text reason = { 0 };
+	const char *remedy = NULL;
+	struct generic generic;
+
+	if (!pmu && is_one_of(name, strlen(name), tool_events))
+		return VERDICT(arena, STATE_UNSUPPORTED,
+			       "perf measures %s itself, and no counter does; each reading has its "
+			       "window's length",
+			       name);
+	if (generic_find(name, &generic) == -EINVAL)
+		return VERDICT(arena, STATE_UNKNOWN,
+			       "no event is named '%s': that cache has no such operation", name);
+	offer_events(resolver, !pmu, sources, &suggestion);
+	if (pmu)
+		text_printf(&reason, "the PMU %s has no event or term named '%s'", pmu, name);
+	else
+		text_printf(&reason, "no event is named '%s'", name);
+	/* Vendors join words with these, and the kernel's own names mostly with dashes. */
+	if (strpbrk(name, "._")) {
+		text_printf(&reason, " on this CPU (%s%s%s)", machine->cpu_id,
+			    *machine->cpu_id ? ", " : "", machine->model);
+		if (suggestion.count == 0)
+			remedy = arena_printf(arena,
+					      "put this CPU's event tables, Intel's perfmon or "
+					      "Linux's pmu-events, under %s",
+					      *resolver->tables_path ? resolver->tables_path
+								     : "`tables`");
+	}
+	text_add(&reason, suggestion_phrase(&suggestion));
+	return (struct verdict){ STATE_UNKNOWN, arena_strdup(arena, text_string(&reason)), remedy };
+}
+
+struct verdict missing_tracepoint(struct resolver *resolver, const struct tracepoint *wanted,
+				  struct arena *arena)
+{
+	AUTO_ARENA struct arena scratch = { 0 };
+	const char *name = arena_printf(&scratch, "%s:%s", wanted->system, wanted->name);
+	struct suggestion suggestion = { .wanted = name };
+	tracepoint_array all = { 0 };
+
+	if (is_glob(name))
+		return VERDICT(arena, STATE_UNKNOWN, "no tracepoint matches '%s'", name);
+	if (resolver->searches++ < SEARCH_LIMIT) {
+		tracepoints_match(&resolver->tracepoints, wanted->system, "*", &scratch, &all);
+		if (all.count == 0)
+			tracepoints_match(&resolver->tracepoints, "*", "*", &scratch, &all);
+	}
+	FOR_EACH (each, &all)
+		suggestion_offer(&suggestion,
+				 arena_printf(&scratch, "%s:%s", each->system, each->name));
+	return VERDICT(arena, STATE_UNKNOWN, "no tracepoint is named '%s'%s", name,
+		       suggestion_phrase(&suggestion));
+}

@@ -1,0 +1,14 @@
+/* Explains why a name means nothing here, and what the user may have meant. */
+#pragma once
+
+#include "daemon/event/catalogue.h"
+
+/* Whether a PMU's name is one that some common machine has. */
+bool pmu_is_well_known(const char *name);
+
+struct verdict missing_pmu(struct resolver *resolver, const char *name, struct arena *arena);
+/* `pmu` is what the user wrote for `sources`, or NULL for a bare name. */
+struct verdict missing_event(struct resolver *resolver, const char *pmu,
+			     const source_array *sources, const char *name, struct arena *arena);
+struct verdict missing_tracepoint(struct resolver *resolver, const struct tracepoint *wanted,
+				  struct arena *arena);

@@ -1,0 +1,160 @@
+#include "daemon/event/source.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "daemon/event/syntax.h"
+
+size_t family_length(const char *name)
+{
+	const char *underscore = strrchr(name, '_');
+	const char *suffix = underscore ? underscore + 1 : "";
+	size_t length = strlen(suffix);
+	bool number = length > 0 && strspn(suffix, "0123456789") == length;
+	/* Shorter ones are words: amd_df, cpum_cf. */
+	bool address = length > 3 && strspn(suffix, "0123456789abcdef") == length;
+
+	return number || address ? (size_t)(underscore - name) : strlen(name);
+}
+
+struct source source_make(const struct pmu *pmu, struct sysfs *devices, struct arena *arena)
+{
+	return (struct source){
+		.pmu = pmu,
+		.family = arena_strndup(arena, pmu->name, family_length(pmu->name)),
+		.devices = devices,
+		.arena = arena,
+	};
+}
+
+static bool name_matches(const char *name, const char *pattern)
+{
+	const char *brief = after_prefix(name, "uncore_") ?: name;
+
+	if (is_glob(pattern))
+		return fnmatch(pattern, name, FNM_CASEFOLD) == 0 ||
+		       fnmatch(pattern, brief, FNM_CASEFOLD) == 0;
+	return strcasecmp(pattern, name) == 0 || strcasecmp(pattern, brief) == 0;
+}
+
+bool source_matches(const struct source *source, const char *pattern)
+{
+	return name_matches(source->pmu->name, pattern) || name_matches(source->family, pattern);
+}
+
+static bool is_attribute(const char *name)
+{
+	const char *dot = strrchr(name, '.') ?: "";
+
+	return streq(dot, ".scale") || streq(dot, ".unit") || streq(dot, ".snapshot") ||
+	       streq(dot, ".per-pkg");
+}
+
+static struct source_files *list(struct source *source, struct source_files *files,
+				 const char *directory)
+{
+	string_array all = { 0 };
+
+	if (files->listed)
+		return files;
+	files->listed = true;
+	sysfs_list(source->devices, source->arena, &all, "%s/%s", source->pmu->name, directory);
+	FOR_EACH (name, &all) {
+		if (is_attribute(*name))
+			continue;
+		folded_set(&files->positions, source->arena, *name, files->names.count);
+		*ARRAY_PUSH(source->arena, &files->names) = *name;
+	}
+	files->contents = ARENA_NEW(source->arena, void *, files->names.count);
+	return files;
+}
+
+const string_array *source_field_names(struct source *source)
+{
+	return &list(source, &source->formats, "format")->names;
+}
+
+const string_array *source_alias_names(struct source *source)
+{
+	return &list(source, &source->events, "events")->names;
+}
+
+const struct field *whole_word_field(const char *key)
+{
+	static const char *const keys[CONFIG_WORDS] = { "config", "config1", "config2", "config3" };
+	static const struct field fields[CONFIG_WORDS] = {
+		{ 0, UINT64_MAX },
+		{ 1, UINT64_MAX },
+		{ 2, UINT64_MAX },
+		{ 3, UINT64_MAX },
+	};
+
+	for (size_t i = 0; i < CONFIG_WORDS; i++)
+		if (strcasecmp(key, keys[i]) == 0)
+			return &fields[i];
+	return NULL;
+}
+
+/* "config1:0-7,32", whose ranges are written as those of CPUs are. */
+static struct field parse_format(struct arena *arena, const char *format)
+{
+	const char *colon = strchrnul(format, ':');
+	const struct field *whole =
+		whole_word_field(arena_strndup(arena, format, (size_t)(colon - format)));
+	struct cpuset bits;
+
+	if (!whole || !*colon || cpuset_parse(colon + 1, &bits) < 0 || cpuset_next(&bits, 64) >= 0)
+		return (struct field){ 0 };
+	return (struct field){ whole->word, bits.words[0] };
+}
+
+const struct field *source_field(struct source *source, const char *key)
+{
+	if (whole_word_field(key))
+		return whole_word_field(key);
+
+	struct source_files *formats = list(source, &source->formats, "format");
+	size_t position = folded_get(&formats->positions, key);
+
+	if (position == NOT_FOUND)
+		return NULL;
+	if (!formats->contents[position]) {
+		const char *format = sysfs_read(source->devices, "%s/format/%s", source->pmu->name,
+						formats->names.items[position]);
+		struct field field = parse_format(source->arena, format ?: "");
+
+		formats->contents[position] = arena_copy(source->arena, &field, sizeof(field));
+	}
+	return formats->contents[position];
+}
+
+/* "" if there is no such file. */
+static const char *read_event_file(struct source *source, const char *name, const char *suffix)
+{
+	return sysfs_read(source->devices, "%s/events/%s%s", source->pmu->name, name, suffix) ?: "";
+}
+
+static struct alias *read_alias(struct source *source, const char *name)
+{
+	struct alias *alias = ARENA_NEW(source->arena, struct alias, 1);
+
+	alias->name = name;
+	alias->terms = arena_strdup(source->arena, read_event_file(source, name, ""));
+	alias->unit = arena_strdup(source->arena, read_event_file(source, name, ".unit"));
+	alias->scale = strtod(read_event_file(source, name, ".scale"), NULL);
+	alias->gauge = strtol(read_event_file(source, name, ".snapshot"), NULL, 10) != 0;
+	alias->per_package = strtol(read_event_file(source, name, ".per-pkg"), NULL, 10) != 0;
+	return alias;
+}
+
+const struct alias *source_alias(struct source *source, const char *name)
+{
+	struct source_files *events = list(source, &source->events, "events");
+	size_t position = folded_get(&events->positions, name);
+
+	if (position == NOT_FOUND)
+		return NULL;
+	if (!events->contents[position])
+		events->contents[position] = read_alias(source, events->names.items[position]);
+	return events->contents[position];
+}

@@ -1,0 +1,204 @@
+/* Which processor this is, in the terms of perf's mapfile.csv, and whether it is virtual. */
+#include <inttypes.h>
+#include <regex.h>
+#include <stdio.h>
+
+#include "daemon/machine/parts.h"
+
+#define MIDR_FORMAT "0x%016" PRIx64
+
+enum {
+	MIDR_LENGTH = 18,
+	MIDR_REVISION = 0xf0000f, /* the variant, then the revision */
+	CPUINFO_LINE_SIZE = 8192,
+	CPUINFO_FIELD_LIMIT = 256,
+};
+
+struct cpuinfo {
+	struct arena arena;
+	string_array keys;
+	string_array values;
+};
+
+static const char *copy_trimmed(struct arena *arena, const char *start, const char *end)
+{
+	start += strspn(start, " \t");
+	while (end > start && strchr(" \t\r\n", end[-1]))
+		end--;
+	return arena_strndup(arena, start, (size_t)MAX(end - start, 0));
+}
+
+/* Reads the first CPU's paragraph alone: the kernel works for each one that is read. */
+static int cpuinfo_read(struct cpuinfo *info, const char *path)
+{
+	FILE *file = fopen(path, "re");
+	char line[CPUINFO_LINE_SIZE];
+
+	if (!file)
+		return -errno;
+	for (int i = 0; i < CPUINFO_FIELD_LIMIT && fgets(line, sizeof(line), file); i++) {
+		const char *colon = strchr(line, ':');
+
+		if (!colon && info->keys.count > 0)
+			break;
+		if (!colon)
+			continue;
+		*ARRAY_PUSH(&info->arena, &info->keys) = copy_trimmed(&info->arena, line, colon);
+		*ARRAY_PUSH(&info->arena, &info->values) =
+			copy_trimmed(&info->arena, colon + 1, colon + strlen(colon));
+	}
+
+	int result = ferror(file) ? -errno : 0;
+
+	fclose(file);
+	return result;
+}
+
+/* "" if there is no such field. */
+static const char *field(const struct cpuinfo *info, const char *key)
+{
+	for (size_t i = 0; i < info->keys.count; i++)
+		if (streq(info->keys.items[i], key))
+			return info->values.items[i];
+	return "";
+}
+
+static uint64_t number(const struct cpuinfo *info, const char *key)
+{
+	return strtoull(field(info, key), NULL, 0);
+}
+
+const char *identity_read_midr(struct machine *machine, int cpu)
+{
+	AUTO_SYSFS struct sysfs cpus = sysfs_open(machine->sysfs, "devices/system/cpu");
+	long midr = sysfs_read_number(&cpus, 0, "cpu%d/regs/identification/midr_el1", cpu);
+
+	return midr ? arena_printf(&machine->arena, MIDR_FORMAT, (uint64_t)midr) : NULL;
+}
+
+static const char *find_cpu_id(struct machine *machine, const struct cpuinfo *info)
+{
+	struct arena *arena = &machine->arena;
+	const char *pvr = strstr(field(info, "revision"), "(pvr ");
+
+	if (*field(info, "cpu family"))
+		return arena_printf(arena, "%s-%" PRIu64 "-%" PRIX64 "-%" PRIX64,
+				    field(info, "vendor_id"), number(info, "cpu family"),
+				    number(info, "model"), number(info, "stepping"));
+	if (pvr && strlen(pvr) >= strlen("(pvr 004e 1201"))
+		return arena_printf(arena, "0x%.4s%.4s", pvr + 5, pvr + 10);
+
+	const char *midr = identity_read_midr(machine, cpuset_next(&machine->online, 0));
+
+	if (midr || !*field(info, "CPU part"))
+		return midr ?: "";
+	return arena_printf(arena, MIDR_FORMAT,
+			    number(info, "CPU implementer") << 24 |
+				    number(info, "CPU variant") << 20 | 0xf << 16 |
+				    number(info, "CPU part") << 4 | number(info, "CPU revision"));
+}
+
+static bool is_midr(const char *cpu_id)
+{
+	return after_prefix(cpu_id, "0x") && strlen(cpu_id) == MIDR_LENGTH;
+}
+
+static const char *find_model(struct machine *machine, const struct cpuinfo *info)
+{
+	static const char *const keys[] = { "model name", "cpu", "uarch", "vendor_id" };
+	uint64_t midr = strtoull(machine->cpu_id, NULL, 16);
+
+	for (size_t i = 0; i < LENGTH(keys); i++)
+		if (*field(info, keys[i]))
+			return arena_strdup(&machine->arena, field(info, keys[i]));
+	if (!is_midr(machine->cpu_id))
+		return "unknown CPU";
+	return arena_printf(&machine->arena, "Arm implementer 0x%02x part 0x%03x",
+			    (unsigned)(midr >> 24 & 0xff), (unsigned)(midr >> 4 & 0xfff));
+}
+
+static bool is_virtual(const struct machine *machine, const struct cpuinfo *info)
+{
+	/* Only x86 has a flag for it. Elsewhere the firmware gives it away. */
+	static const struct {
+		const char *file, *sign;
+	} signs[] = {
+		{ "hypervisor/type", "" },
+		{ "class/dmi/id/sys_vendor", "QEMU" },
+		{ "class/dmi/id/sys_vendor", "VMware" },
+		{ "class/dmi/id/product_name", "Virtual" },
+		{ "class/dmi/id/product_name", "Google Compute Engine" },
+		{ "firmware/devicetree/base/compatible", "dummy-virt" },
+	};
+
+	if (*field(info, "flags"))
+		return strstr(field(info, "flags"), "hypervisor");
+
+	AUTO_SYSFS struct sysfs root = sysfs_open(machine->sysfs, "");
+
+	for (size_t i = 0; i < LENGTH(signs); i++) {
+		const char *text = sysfs_read(&root, "%s", signs[i].file);
+
+		if (text && strstr(text, signs[i].sign))
+			return true;
+	}
+	return false;
+}
+
+int identity_read(struct machine *machine, const char *cpuinfo, struct error *error)
+{
+	struct cpuinfo info = { 0 };
+	const char *usual = machine->foreign
+				    ? arena_printf(&info.arena, "%s/cpuinfo", machine->sysfs)
+				    : "/proc/cpuinfo";
+	int result = cpuinfo_read(&info, cpuinfo ?: usual);
+
+	machine->cpu_id = find_cpu_id(machine, &info);
+	machine->model = find_model(machine, &info);
+	machine->virtual = is_virtual(machine, &info);
+	arena_free(&info.arena);
+	if (result < 0 && cpuinfo)
+		return fail(error, "cannot read %s: %s", cpuinfo, strerror(-result));
+	return 0;
+}
+
+static bool midr_matches(uint64_t midr, const char *pattern)
+{
+	for (char *end;; pattern = end + 1) {
+		uint64_t wanted = strtoull(pattern, &end, 16);
+
+		if (((midr ^ wanted) & ~(uint64_t)MIDR_REVISION) == 0 &&
+		    (midr & MIDR_REVISION) >= (wanted & MIDR_REVISION))
+			return true;
+		end += strspn(end, " ");
+		if (*end != '|')
+			return false;
+	}
+}
+
+bool cpu_id_matches(const char *cpu_id, const char *pattern)
+{
+	if (!*cpu_id)
+		return false;
+	if (is_midr(cpu_id) && !pattern[strspn(pattern, "0123456789abcdefABCDEFx| ")])
+		return midr_matches(strtoull(cpu_id, NULL, 16), pattern);
+
+	/* Most of a mapfile's rows differ in their plain start, which saves compiling them. */
+	size_t plain = strcspn(pattern, "\\^$.[(*+?{");
+	const char *stepping = strrchr(cpu_id, '-');
+	regmatch_t match;
+	regex_t regex;
+
+	if (plain > 0 && pattern[plain])
+		plain--;
+	if (!strchr(pattern, '|') && strncasecmp(cpu_id, pattern, plain) != 0)
+		return false;
+	if (regcomp(&regex, pattern, REG_EXTENDED | REG_ICASE) != 0)
+		return false;
+
+	bool found = regexec(&regex, cpu_id, 1, &match, 0) == 0;
+
+	regfree(&regex);
+	return found && match.rm_so == 0 &&
+	       (!cpu_id[match.rm_eo] || cpu_id + match.rm_eo == stepping);
+}

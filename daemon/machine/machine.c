@@ -1,0 +1,24 @@
+#include "daemon/machine/parts.h"
+
+struct machine *machine_read(const char *sysfs, const char *cpuinfo, const struct machine *previous,
+			     struct error *error)
+{
+	struct machine *machine = xcalloc(1, sizeof(*machine));
+
+	machine->sysfs = arena_strdup(&machine->arena, sysfs ?: "/sys");
+	machine->foreign = cpuinfo || !streq(machine->sysfs, "/sys");
+	if (topology_read(machine, previous, error) < 0 ||
+	    identity_read(machine, cpuinfo, error) < 0) {
+		machine_free(machine);
+		return NULL;
+	}
+	pmus_read(machine, previous);
+	return machine;
+}
+
+void machine_free(struct machine *machine)
+{
+	if (machine)
+		arena_free(&machine->arena);
+	free(machine);
+}

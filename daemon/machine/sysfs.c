@@ -1,0 +1,97 @@
+#include "daemon/machine/sysfs.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+	SYSFS_FILE_LIMIT = 1 << 20
+};
+
+/* Declares `name` as the path that the calling function's format and arguments spell. */
+#define FORMAT_PATH(name, format)                         \
+	char name[PATH_MAX];                              \
+	va_list arguments;                                \
+	va_start(arguments, format);                      \
+	vsnprintf(name, sizeof(name), format, arguments); \
+	va_end(arguments)
+
+struct sysfs sysfs_open(const char *root, const char *directory)
+{
+	struct sysfs sysfs = { 0 };
+
+	text_printf(&sysfs.buffer, "%s/%s", root, directory);
+	sysfs.fd = open(text_string(&sysfs.buffer), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return sysfs;
+}
+
+void sysfs_close(struct sysfs *sysfs)
+{
+	close_descriptor(&sysfs->fd);
+	text_free(&sysfs->buffer);
+}
+
+static const char *read_trimmed(struct sysfs *sysfs, const char *path)
+{
+	sysfs->buffer.length = 0;
+	if (text_read_file(&sysfs->buffer, sysfs->fd, path, SYSFS_FILE_LIMIT) < 0)
+		return NULL;
+
+	/* Some files are padded with NULs. */
+	char *start = text_string(&sysfs->buffer), *end = start + strlen(start);
+
+	while (end > start && isspace((unsigned char)end[-1]))
+		*--end = '\0';
+	return start + strspn(start, " \t");
+}
+
+const char *sysfs_read(struct sysfs *sysfs, const char *path, ...)
+{
+	FORMAT_PATH(file, path);
+	return read_trimmed(sysfs, file);
+}
+
+long sysfs_read_number(struct sysfs *sysfs, long otherwise, const char *path, ...)
+{
+	FORMAT_PATH(file, path);
+	const char *digits = read_trimmed(sysfs, file);
+	char *end;
+
+	if (!digits || !*digits)
+		return otherwise;
+
+	long number = strtol(digits, &end, after_prefix(digits, "0x") ? 16 : 10);
+
+	return *end ? otherwise : number;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void sort_names(string_array *names)
+{
+	if (names->count > 1)
+		qsort(names->items, names->count, sizeof(*names->items), compare_names);
+}
+
+void sysfs_list(const struct sysfs *sysfs, struct arena *arena, string_array *names,
+		const char *path, ...)
+{
+	FORMAT_PATH(file, path);
+	AUTO_CLOSE int fd = openat(sysfs->fd, file, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
+
+	if (!directory)
+		return;
+	take_descriptor(&fd);
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		if (entry->d_name[0] != '.')
+			*ARRAY_PUSH(arena, names) = arena_strdup(arena, entry->d_name);
+	closedir(directory);
+	sort_names(names);
+}
