@@ -9,9 +9,12 @@ struct alias {
 	const char *description; /* or NULL */
 	const char *unit;	 /* as its definition has it, or NULL */
 	double scale;		 /* to that unit, or 0 for none */
+	const char *obstacle;	 /* why it cannot be counted, or NULL */
 	bool gauge;
 	bool per_package;
 };
+
+typedef void alias_visitor(void *context, const char *name, const char *description);
 
 /* Gives the base unit, and the scale from counts to it. */
 const char *alias_base_unit(const struct alias *alias, double *ret_scale);

@@ -1,6 +1,6 @@
 #include "daemon/event/catalogue.h"
 
-#include "daemon/event/generic.h"
+#include <malloc.h>
 
 struct resolver *resolver_new(const struct machine *machine, const char *tables)
 {
@@ -11,6 +11,9 @@ struct resolver *resolver_new(const struct machine *machine, const char *tables)
 	resolver->devices = sysfs_open(machine->sysfs, "bus/event_source/devices");
 	resolver->tracepoints = (struct tracepoints){ .sysfs = machine->sysfs, .arena = arena };
 	resolver->tables_path = arena_strdup(arena, tables ?: "");
+	resolver->pfm = pfm_new(machine, arena);
+	resolver->absent_core =
+		(struct pmu){ .name = "cpu", .kind = PMU_CORE, .cpu_id = machine->cpu_id };
 	FOR_EACH (pmu, &machine->pmus) {
 		struct source *source = ARENA_NEW(arena, struct source, 1);
 
@@ -26,9 +29,16 @@ void resolver_free(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
+
+	bool loaded_tables = resolver->tables.count > 0;
+
+	pfm_free(resolver->pfm);
 	sysfs_close(&resolver->devices);
 	arena_free(&resolver->arena);
 	free(resolver);
+	/* Their megabytes lie below what was allocated since, where free() alone keeps them. */
+	if (loaded_tables)
+		malloc_trim(0);
 }
 
 struct source *catalogue_source(const struct resolver *resolver, uint32_t type)
@@ -39,59 +49,82 @@ struct source *catalogue_source(const struct resolver *resolver, uint32_t type)
 	return NULL;
 }
 
-int catalogue_find(UNUSED struct resolver *resolver, UNUSED enum origin origin,
-		   struct source *source, const char *name, const struct alias **ret,
-		   UNUSED struct error *error)
+bool may_have_vendor_events(const struct source *source)
 {
-	*ret = source_alias(source, name);
+	return source->pmu->multiplexed || after_prefix(source->pmu->name, "uncore_");
+}
+
+/* Returns NULL if it is broken. A NULL `source` stands for the machine as a whole. */
+static const struct table *table_of(struct resolver *resolver, const struct source *source,
+				    struct error *error)
+{
+	const char *cpu_id = source && source->pmu->kind == PMU_CORE ? source->pmu->cpu_id
+								     : resolver->machine->cpu_id;
+	struct loaded_table fresh = { .cpu_id = cpu_id };
+
+	FOR_EACH (loaded, &resolver->tables)
+		if (streq(loaded->cpu_id, cpu_id))
+			return &loaded->table;
+	if (table_load(&fresh.table, resolver->tables_path, cpu_id, &resolver->arena, error) < 0)
+		return NULL;
+
+	struct loaded_table *loaded = ARRAY_PUSH(&resolver->arena, &resolver->tables);
+
+	*loaded = fresh;
+	return &loaded->table;
+}
+
+int catalogue_find(struct resolver *resolver, enum origin origin, struct source *source,
+		   const char *name, const struct alias **ret, struct error *error)
+{
+	*ret = NULL;
+	if (origin == ORIGIN_KERNEL) {
+		*ret = source_alias(source, name);
+	} else if (origin == ORIGIN_TABLES && may_have_vendor_events(source)) {
+		const struct table *table = table_of(resolver, source, error);
+
+		if (!table)
+			return -EINVAL;
+
+		const struct table_event *event = table_find(table, source, name);
+
+		*ret = event ? &event->alias : NULL;
+	} else if (origin == ORIGIN_LIBPFM) {
+		*ret = pfm_find(resolver->pfm, source->pmu, name);
+	}
 	return 0;
 }
 
-void catalogue_list_aliases(UNUSED struct resolver *resolver, struct source *source,
-			    catalogue_visitor *visit, void *context)
+int catalogue_find_absent(struct resolver *resolver, const char *name, const char **ret,
+			  struct error *error)
 {
-	FOR_EACH (name, source_alias_names(source))
-		visit(context, *name, "pmu", "");
+	const struct table *table = table_of(resolver, NULL, error);
+
+	if (!table)
+		return -EINVAL;
+
+	const struct table_event *event = table_find(table, NULL, name);
+
+	*ret = event ? event->pmu ?: "core" : NULL;
+	if (!event && resolver->cores.count == 0 &&
+	    pfm_find(resolver->pfm, &resolver->absent_core, name))
+		*ret = "core";
+	return 0;
 }
 
-/* A family's boxes are listed as one. An alias is described by its terms. */
-static void list_kernel_aliases(struct resolver *resolver, catalogue_visitor *visit, void *context)
+int catalogue_list_vendor(struct resolver *resolver, const struct source *source,
+			  alias_visitor *visit, void *context, struct error *error)
 {
-	AUTO_ARENA struct arena arena = { 0 };
-	struct lookup seen = { 0 };
+	if (!may_have_vendor_events(source))
+		return 0;
 
-	FOR_EACH (each, &resolver->sources) {
-		struct source *source = *each;
+	const struct table *table = table_of(resolver, source, error);
 
-		FOR_EACH (alias, source_alias_names(source)) {
-			const char *name = arena_printf(&arena, "%s/%s/", source->family, *alias);
-
-			if (lookup_get(&seen, name) != NOT_FOUND)
-				continue;
-			lookup_set(&seen, &arena, name, 0);
-			visit(context, name, "pmu", source_alias(source, *alias)->terms);
-		}
-	}
-}
-
-static void list_tracepoints(struct resolver *resolver, catalogue_visitor *visit, void *context)
-{
-	AUTO_ARENA struct arena arena = { 0 };
-	tracepoint_array all = { 0 };
-
-	if (tracepoints_open(&resolver->tracepoints, &arena).state == STATE_OK)
-		tracepoints_match(&resolver->tracepoints, "*", "*", &arena, &all);
-	FOR_EACH (each, &all)
-		visit(context, arena_printf(&arena, "%s:%s", each->system, each->name),
-		      "tracepoint", "");
-}
-
-int resolver_list(struct resolver *resolver, bool tracepoints, catalogue_visitor *visit,
-		  void *context, UNUSED struct error *error)
-{
-	generic_list(false, visit, context);
-	list_kernel_aliases(resolver, visit, context);
-	if (tracepoints)
-		list_tracepoints(resolver, visit, context);
+	if (!table)
+		return -EINVAL;
+	FOR_EACH (entry, &table->entries)
+		if (table_event_is_on(&entry->event, source) && !entry->event.alias.obstacle)
+			visit(context, entry->event.alias.name, entry->event.alias.description);
+	pfm_list(resolver->pfm, source->pmu, visit, context);
 	return 0;
 }

@@ -54,12 +54,19 @@ static struct verdict add_term(struct source *source, const struct term *term, s
 	return VERDICT_OK;
 }
 
-static bool has_term(const term_array *terms, const char *key)
+static const struct term *find_term(const term_array *terms, const char *key)
 {
 	FOR_EACH (term, terms)
 		if (strcasecmp(term->key, key) == 0)
-			return true;
-	return false;
+			return term;
+	return NULL;
+}
+
+static uint64_t term_value(const term_array *terms, const char *key)
+{
+	const struct term *term = find_term(terms, key);
+
+	return term ? term->value : 0;
 }
 
 static struct verdict add_alias(const struct meaning *meaning, const term_array *given,
@@ -71,13 +78,16 @@ static struct verdict add_alias(const struct meaning *meaning, const term_array 
 	term_array terms = { 0 };
 	struct error error;
 
+	if (alias->obstacle)
+		return VERDICT(arena, STATE_UNSUPPORTED, "%s cannot be counted: %s", alias->name,
+			       alias->obstacle);
 	if (syntax_parse_alias(alias->terms, &scratch, &terms, &error) < 0)
 		return VERDICT(arena, STATE_UNSUPPORTED,
 			       "%s is defined as '%s', which is not understood: %s", alias->name,
 			       alias->terms, error.text);
 	FOR_EACH (term, &terms) {
 		if (term->word && streq(term->word, "?")) {
-			if (!has_term(given, term->key))
+			if (!find_term(given, term->key))
 				text_printf(&missing, ",%s=N", term->key);
 			continue;
 		}
@@ -157,60 +167,70 @@ static const struct alias *find_units(const struct meaning *meaning, uint64_t co
 	return meaning->alias ?: &count;
 }
 
+static struct encoding make_encoding(const struct meaning *meaning, const struct phrase *phrase,
+				     const uint64_t *configs)
+{
+	struct encoding encoding = {
+		.pmu = meaning->source->pmu,
+		.attr = { .size = sizeof(encoding.attr), .type = meaning->type, .config = configs[0], .config1 = configs[1], .config2 = configs[2], },
+		.config3 = configs[3],
+		.sample_period = term_value(&phrase->terms, "period"),
+		.sample_frequency = term_value(&phrase->terms, "freq"),
+		.needs_slots = is_topdown_metric(meaning, configs[0]),
+	};
+
+	if (phrase->kind == PHRASE_BREAKPOINT) {
+		encoding.attr.bp_addr = phrase->breakpoint.address;
+		encoding.attr.bp_len = phrase->breakpoint.length;
+		encoding.attr.bp_type = phrase->breakpoint.access;
+	}
+	apply_modifiers(&phrase->modifiers, &encoding);
+	return encoding;
+}
+
+/* The first encoding describes the event, and the others must agree with it. */
+static struct verdict add_encoding(const struct meaning *meaning, struct encoding encoding,
+				   struct arena *arena, struct countable *countable)
+{
+	const struct alias *units = find_units(meaning, encoding.attr.config);
+	const char *description = meaning->description ?: units->description;
+	const char *unit = alias_base_unit(units, &encoding.scale);
+
+	if (countable->encodings.count == 0) {
+		countable->unit = arena_strdup(arena, unit);
+		countable->description =
+			description && *description ? arena_strdup(arena, description) : NULL;
+		countable->gauge = units->gauge;
+		countable->per_package = units->per_package;
+	} else if (!streq(unit, countable->unit) || units->gauge != countable->gauge) {
+		return VERDICT(arena, STATE_UNSUPPORTED,
+			       "%s and %s count it in different units; name one of them",
+			       countable->encodings.items[0].pmu->name, encoding.pmu->name);
+	}
+	*ARRAY_PUSH(arena, &countable->encodings) = encoding;
+	return VERDICT_OK;
+}
+
 struct verdict encode(const struct meaning *meaning, const struct phrase *phrase,
 		      const struct term *name_term, struct arena *arena,
 		      struct countable *countable)
 {
-	const struct pmu *pmu = meaning->source->pmu;
+	const char *pmu = meaning->source->pmu->name;
 	uint64_t configs[CONFIG_WORDS];
 
-	if (streq(pmu->name, "kprobe") || streq(pmu->name, "uprobe"))
-		return (struct verdict){ STATE_UNSUPPORTED,
-					 "the terms of kprobe and uprobe are pointers into the "
-					 "caller; define the probe, and count it as a tracepoint",
-					 "perf probe --add FUNCTION" };
-	if (modifiers_have(&phrase->modifiers, "R"))
+	if (streq(pmu, "kprobe") || streq(pmu, "uprobe"))
 		return (struct verdict){
 			STATE_UNSUPPORTED,
-			"the modifier R asks for a sampled latency, which is not a count", NULL
+			"a probe's terms are pointers; define it first, and count its tracepoint",
+			"sudo perf probe --add FUNCTION",
 		};
+	if (modifiers_have(&phrase->modifiers, "R"))
+		return VERDICT(arena, STATE_UNSUPPORTED,
+			       "the modifier R asks for a sampled latency, which is not a count");
 
 	struct verdict verdict = combine_terms(meaning, phrase, name_term, arena, configs);
 
 	if (verdict.state != STATE_OK)
 		return verdict;
-
-	const struct alias *units = find_units(meaning, configs[0]);
-	const char *description = meaning->description ?: units->description;
-	struct encoding *encoding = ARRAY_PUSH(arena, &countable->encodings);
-
-	encoding->pmu = pmu;
-	encoding->attr.size = sizeof(encoding->attr);
-	encoding->attr.type = meaning->type;
-	encoding->attr.config = configs[0];
-	encoding->attr.config1 = configs[1];
-	encoding->attr.config2 = configs[2];
-	encoding->config3 = configs[3];
-	encoding->needs_slots = is_topdown_metric(meaning, configs[0]);
-	if (phrase->kind == PHRASE_BREAKPOINT) {
-		encoding->attr.bp_addr = phrase->breakpoint.address;
-		encoding->attr.bp_len = phrase->breakpoint.length;
-		encoding->attr.bp_type = phrase->breakpoint.access;
-	}
-	apply_modifiers(&phrase->modifiers, encoding);
-
-	const char *unit = alias_base_unit(units, &encoding->scale);
-
-	if (countable->encodings.count > 1) {
-		if (streq(unit, countable->unit) && units->gauge == countable->gauge)
-			return VERDICT_OK;
-		return VERDICT(arena, STATE_UNSUPPORTED,
-			       "%s and %s count it in different units; name one of them",
-			       countable->encodings.items[0].pmu->name, pmu->name);
-	}
-	countable->unit = arena_strdup(arena, unit);
-	countable->description = description ? arena_strdup(arena, description) : NULL;
-	countable->gauge = units->gauge;
-	countable->per_package = units->per_package;
-	return VERDICT_OK;
+	return add_encoding(meaning, make_encoding(meaning, phrase, configs), arena, countable);
 }

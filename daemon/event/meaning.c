@@ -220,8 +220,14 @@ static int search_name(struct search *search, struct error *error)
 		return -EINVAL;
 	if (search->meanings.count > 0)
 		return 0;
-	/* An event takes terms too, but not those that would select another. */
-	if (may_be_pmu && !strchr(phrase->head, '.') && phrase->terms.count > 0)
+
+	const char *absent;
+
+	if (catalogue_find_absent(resolver, phrase->head, &absent, error) < 0)
+		return -EINVAL;
+	if (absent)
+		search->verdict = missing_vendor_pmu(resolver, absent, phrase->head, search->arena);
+	else if (phrase->terms.count > 0 && !strchr(phrase->head, '.'))
 		search->verdict = missing_pmu(resolver, phrase->head, search->arena);
 	else
 		search->verdict = missing_event(resolver, NULL, &resolver->sources, phrase->head,

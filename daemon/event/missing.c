@@ -9,6 +9,12 @@ enum {
 	SEARCH_LIMIT = 128
 };
 
+/* Vendors join words with dots and underscores. perf and the kernel mostly use dashes. */
+static bool looks_like_vendor_name(const char *name)
+{
+	return strpbrk(name, "._");
+}
+
 static bool is_one_of(const char *name, size_t length, const char *const *names)
 {
 	for (; *names; names++)
@@ -92,8 +98,20 @@ struct verdict missing_pmu(struct resolver *resolver, const char *name, struct a
 		       suggestion_phrase(&suggestion));
 }
 
-static void offer(void *suggestion, const char *name, UNUSED const char *kind,
-		  UNUSED const char *description)
+struct verdict missing_vendor_pmu(const struct resolver *resolver, const char *pmu,
+				  const char *name, struct arena *arena)
+{
+	return VERDICT(arena, STATE_UNSUPPORTED, "this machine has no %s PMU to count %s%s", pmu,
+		       name, guest_note(resolver->machine));
+}
+
+static void offer_generic(void *suggestion, const char *name, UNUSED const char *kind,
+			  UNUSED const char *description)
+{
+	suggestion_offer(suggestion, name);
+}
+
+static void offer_vendor(void *suggestion, const char *name, UNUSED const char *description)
 {
 	suggestion_offer(suggestion, name);
 }
@@ -102,22 +120,34 @@ static void offer_events(struct resolver *resolver, bool bare, const source_arra
 			 struct suggestion *suggestion)
 {
 	const struct source *last = NULL;
+	struct error reported_by_the_search;
 
-	if (resolver->searches++ >= SEARCH_LIMIT)
-		return;
 	if (bare || sources->items[0]->pmu->kind == PMU_CORE)
-		generic_list(true, offer, suggestion);
+		generic_list(true, offer_generic, suggestion);
 	FOR_EACH (each, sources) {
 		struct source *source = *each;
 
 		if (last && source->pmu->kind != PMU_CORE && streq(source->family, last->family))
 			continue;
 		last = source;
-		catalogue_list_aliases(resolver, source, offer, suggestion);
+		FOR_EACH (alias, source_alias_names(source))
+			suggestion_offer(suggestion, *alias);
 		if (!bare)
 			FOR_EACH (key, source_field_names(source))
 				suggestion_offer(suggestion, *key);
+		if (looks_like_vendor_name(suggestion->wanted))
+			catalogue_list_vendor(resolver, source, offer_vendor, suggestion,
+					      &reported_by_the_search);
 	}
+}
+
+static const char *vendor_remedy(const struct resolver *resolver, struct arena *arena)
+{
+	return arena_printf(
+		arena,
+		"%sput this CPU's event tables (Intel's perfmon or Linux's pmu-events) under %s",
+		pfm_problem(resolver->pfm) ? "install libpfm4, or " : "",
+		*resolver->tables_path ? resolver->tables_path : "the folder that `tables` names");
 }
 
 struct verdict missing_event(struct resolver *resolver, const char *pmu,
@@ -126,37 +156,37 @@ struct verdict missing_event(struct resolver *resolver, const char *pmu,
 	static const char *const tool_events[] = { "duration_time", "user_time", "system_time",
 						   NULL };
 	const struct machine *machine = resolver->machine;
+	bool vendor =
+		looks_like_vendor_name(name) && (!pmu || may_have_vendor_events(sources->items[0]));
 	struct suggestion suggestion = { .wanted = name };
 	AUTO_TEXT struct text reason = { 0 };
-	const char *remedy = NULL;
 	struct generic generic;
 
 	if (!pmu && is_one_of(name, strlen(name), tool_events))
 		return VERDICT(arena, STATE_UNSUPPORTED,
-			       "perf measures %s itself, and no counter does; each reading has its "
-			       "window's length",
+			       "perf measures %s itself, with no counter; a formula has the "
+			       "window's length instead",
 			       name);
 	if (generic_find(name, &generic) == -EINVAL)
 		return VERDICT(arena, STATE_UNKNOWN,
 			       "no event is named '%s': that cache has no such operation", name);
-	offer_events(resolver, !pmu, sources, &suggestion);
+	if (resolver->searches++ < SEARCH_LIMIT)
+		offer_events(resolver, !pmu, sources, &suggestion);
 	if (pmu)
 		text_printf(&reason, "the PMU %s has no event or term named '%s'", pmu, name);
 	else
 		text_printf(&reason, "no event is named '%s'", name);
-	/* Vendors join words with these, and the kernel's own names mostly with dashes. */
-	if (strpbrk(name, "._")) {
+	if (vendor)
 		text_printf(&reason, " on this CPU (%s%s%s)", machine->cpu_id,
 			    *machine->cpu_id ? ", " : "", machine->model);
-		if (suggestion.count == 0)
-			remedy = arena_printf(arena,
-					      "put this CPU's event tables, Intel's perfmon or "
-					      "Linux's pmu-events, under %s",
-					      *resolver->tables_path ? resolver->tables_path
-								     : "`tables`");
-	}
 	text_add(&reason, suggestion_phrase(&suggestion));
-	return (struct verdict){ STATE_UNKNOWN, arena_strdup(arena, text_string(&reason)), remedy };
+	return (struct verdict){
+		STATE_UNKNOWN,
+		arena_strdup(arena, text_string(&reason)),
+		vendor && (suggestion.count == 0 || strchr(name, '.'))
+			? vendor_remedy(resolver, arena)
+			: NULL,
+	};
 }
 
 struct verdict missing_tracepoint(struct resolver *resolver, const struct tracepoint *wanted,

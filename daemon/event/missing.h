@@ -7,6 +7,9 @@
 bool pmu_is_well_known(const char *name);
 
 struct verdict missing_pmu(struct resolver *resolver, const char *name, struct arena *arena);
+/* For an event that its vendor defines on a PMU that is not here. */
+struct verdict missing_vendor_pmu(const struct resolver *resolver, const char *pmu,
+				  const char *name, struct arena *arena);
 /* `pmu` is what the user wrote for `sources`, or NULL for a bare name. */
 struct verdict missing_event(struct resolver *resolver, const char *pmu,
 			     const source_array *sources, const char *name, struct arena *arena);

@@ -23,7 +23,10 @@ struct encoding {
 	const struct pmu *pmu;
 	/* What the text asks for, and `size`. Read format and `disabled` are the opener's. */
 	struct perf_event_attr attr;
-	uint64_t config3;  /* apart, because the attr of headers before Linux 6.3 has no room */
+	uint64_t config3; /* apart, because the attr of headers before Linux 6.3 has no room */
+	/* From period= or freq=, or 0. They are not in the attr, which is for counting. */
+	uint64_t sample_period;
+	uint64_t sample_frequency;
 	double scale;	   /* from counts to the base unit */
 	bool needs_slots;  /* an Intel top-down event, which only opens under a `slots` leader */
 	bool most_precise; /* :P */

@@ -175,6 +175,8 @@ static int parse_term(struct parser *parser, struct term *term)
 		term->flag = true;
 		return parse_word(parser, "", "a value", &term->key);
 	}
+	if (strcasecmp(term->key, "period") == 0 || strcasecmp(term->key, "freq") == 0)
+		return parse_number(parser, "a value", &term->value);
 	if (strcasecmp(term->key, "name") == 0 || strcasecmp(term->key, "cpu") == 0 ||
 	    term_is_ignored(term->key) || (parser->in_alias && *parser->at == '?'))
 		return parse_text_value(parser, &term->word);

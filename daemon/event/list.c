@@ -1,0 +1,66 @@
+/* Lists the names that a machine knows, each once, as a user would type it. */
+#include "daemon/event/catalogue.h"
+#include "daemon/event/generic.h"
+
+struct listing {
+	struct arena arena;
+	struct lookup seen;
+	catalogue_visitor *visit;
+	void *context;
+};
+
+static void add(struct listing *listing, const char *name, const char *kind,
+		const char *description)
+{
+	if (folded_get(&listing->seen, name) != NOT_FOUND)
+		return;
+	folded_set(&listing->seen, &listing->arena, name, 0);
+	listing->visit(listing->context, name, kind, description ?: "");
+}
+
+static void add_vendor(void *listing, const char *name, const char *description)
+{
+	add(listing, name, "vendor", description);
+}
+
+/* A family's boxes are listed as one. All that sysfs says of an alias is its terms. */
+static void add_kernel_aliases(struct listing *listing, struct source *source)
+{
+	FOR_EACH (alias, source_alias_names(source)) {
+		const char *name = arena_printf(&listing->arena, "%s/%s/", source->family, *alias);
+
+		if (folded_get(&listing->seen, name) == NOT_FOUND)
+			add(listing, name, "pmu", source_alias(source, *alias)->terms);
+	}
+}
+
+static void add_tracepoints(struct listing *listing, struct tracepoints *tracepoints)
+{
+	struct arena *arena = &listing->arena;
+	tracepoint_array all = { 0 };
+
+	if (tracepoints_open(tracepoints, arena).state == STATE_OK)
+		tracepoints_match(tracepoints, "*", "*", arena, &all);
+	FOR_EACH (each, &all)
+		add(listing, arena_printf(arena, "%s:%s", each->system, each->name), "tracepoint",
+		    "");
+}
+
+int resolver_list(struct resolver *resolver, bool tracepoints, catalogue_visitor *visit,
+		  void *context, struct error *error)
+{
+	struct listing listing = { .visit = visit, .context = context };
+	int result = 0;
+
+	generic_list(false, visit, context);
+	FOR_EACH (source, &resolver->sources)
+		add_kernel_aliases(&listing, *source);
+	FOR_EACH (source, &resolver->sources)
+		result = result
+				 ?: catalogue_list_vendor(resolver, *source, add_vendor, &listing,
+							  error);
+	if (tracepoints && result == 0)
+		add_tracepoints(&listing, &resolver->tracepoints);
+	arena_free(&listing.arena);
+	return result;
+}

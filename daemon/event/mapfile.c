@@ -1,0 +1,153 @@
+#include "daemon/event/mapfile.h"
+
+#include <fcntl.h>
+
+#include "daemon/machine/machine.h"
+#include "daemon/machine/sysfs.h"
+
+enum {
+	MAPFILE_LIMIT = 1 << 20,
+	PATTERN_LIMIT = 255,
+	FOLDER_DEPTH = 3, /* enough for pmu-events/arch/x86 */
+};
+
+enum column {
+	COLUMN_PATTERN,
+	COLUMN_VERSION,
+	COLUMN_PATH,
+	COLUMN_TYPE,
+	COLUMN_CORE_TYPE,
+	COLUMN_NATIVE_MODEL,
+	COLUMN_ROLE,
+	COLUMN_COUNT,
+};
+
+struct finder {
+	const char *cpu_id;
+	struct arena *arena;
+	table_file_array *files;
+	struct error *error;
+};
+
+static bool is_json(const char *path)
+{
+	return strcasecmp(strrchr(path, '.') ?: "", ".json") == 0;
+}
+
+static void list_folder(const char *folder, struct arena *arena, string_array *names)
+{
+	AUTO_SYSFS struct sysfs directory = sysfs_open(folder, "");
+
+	sysfs_list(&directory, arena, names, ".");
+}
+
+void mapfile_list_json(const char *folder, struct arena *arena, string_array *paths)
+{
+	string_array names = { 0 };
+
+	list_folder(folder, arena, &names);
+	FOR_EACH (name, &names)
+		if (is_json(*name) && !strstr(*name, "metric"))
+			*ARRAY_PUSH(arena, paths) = arena_printf(arena, "%s/%s", folder, *name);
+}
+
+/* Columns that the line lacks are empty. */
+static void split_row(char *line, const char **row)
+{
+	for (size_t i = 0; i < COLUMN_COUNT; i++) {
+		char *cell = strsep(&line, ","), *end = cell ? cell + strlen(cell) : NULL;
+
+		while (end != cell && strchr(" \t\r", end[-1]))
+			*--end = '\0';
+		row[i] = cell ? cell + strspn(cell, " \t") : "";
+	}
+}
+
+static void add_intel_row(struct finder *finder, const char *folder, const char **row)
+{
+	const char *type = row[COLUMN_TYPE], *role = row[COLUMN_ROLE], *pmu = NULL;
+	const char *path = arena_printf(finder->arena, "%s/%s", folder,
+					row[COLUMN_PATH] + strspn(row[COLUMN_PATH], "/"));
+
+	if (streq(type, "hybridcore"))
+		pmu = streq(role, "Core")   ? "cpu_core"
+		      : streq(role, "Atom") ? "cpu_atom"
+					    : "cpu_lowpower";
+	else if (!streq(type, "core") && !after_prefix(type, "uncore"))
+		return;
+	if (access(path, F_OK) == 0 || errno != ENOENT)
+		*ARRAY_PUSH(finder->arena, finder->files) =
+			(struct table_file){ path, pmu, folder };
+}
+
+static void add_linux_row(struct finder *finder, const char *folder, const char **row)
+{
+	string_array paths = { 0 };
+
+	mapfile_list_json(arena_printf(finder->arena, "%s/%s", folder, row[COLUMN_PATH]),
+			  finder->arena, &paths);
+	FOR_EACH (path, &paths)
+		*ARRAY_PUSH(finder->arena, finder->files) =
+			(struct table_file){ *path, NULL, folder };
+}
+
+/* Intel has a row for each file. Linux has one for each folder, and the first that matches holds.
+ */
+static int read_rows(struct finder *finder, const char *folder, char *rest)
+{
+	rest += after_prefix(rest, "\xef\xbb\xbf") ? 3 : 0;
+	for (unsigned line = 1; rest; line++) {
+		const char *row[COLUMN_COUNT];
+
+		split_row(strsep(&rest, "\n"), row);
+
+		const char *pattern = row[COLUMN_PATTERN];
+
+		if (!*pattern || *pattern == '#')
+			continue;
+		if (!*row[COLUMN_TYPE] || strlen(pattern) > PATTERN_LIMIT)
+			return fail(finder->error,
+				    "%s/mapfile.csv:%u: expected a CPU id, a version, a path and a "
+				    "type",
+				    folder, line);
+		if (!cpu_id_matches(finder->cpu_id, pattern))
+			continue;
+		if (!is_json(row[COLUMN_PATH])) {
+			add_linux_row(finder, folder, row);
+			break;
+		}
+		add_intel_row(finder, folder, row);
+	}
+	return 0;
+}
+
+static int search(struct finder *finder, const char *folder, unsigned depth)
+{
+	const char *path = arena_printf(finder->arena, "%s/mapfile.csv", folder);
+	AUTO_TEXT struct text text = { 0 };
+	string_array names = { 0 };
+	int result = text_read_file(&text, AT_FDCWD, path, MAPFILE_LIMIT);
+
+	if (result == 0)
+		return read_rows(finder, folder, text_string(&text));
+	/* A closed folder among the tables, such as lost+found, need not be one of them. */
+	if (result == -ENOTDIR || (depth > 0 && result == -EACCES && access(folder, X_OK) < 0))
+		return 0;
+	if (result != -ENOENT)
+		return fail(finder->error, "%s: %s", path, strerror(-result));
+	if (depth < FOLDER_DEPTH)
+		list_folder(folder, finder->arena, &names);
+	FOR_EACH (name, &names)
+		if (search(finder, arena_printf(finder->arena, "%s/%s", folder, *name), depth + 1) <
+		    0)
+			return -EINVAL;
+	return 0;
+}
+
+int mapfile_find(const char *folder, const char *cpu_id, struct arena *arena,
+		 table_file_array *files, struct error *error)
+{
+	struct finder finder = { cpu_id, arena, files, error };
+
+	return *folder && *cpu_id ? search(&finder, folder, 0) : 0;
+}

@@ -1,0 +1,22 @@
+/* Finds the JSON files that describe a CPU, in Intel's perfmon layout or Linux's pmu-events. */
+#pragma once
+
+#include "base/log.h"
+#include "base/memory.h"
+
+struct table_file {
+	const char *path;
+	const char *core_pmu;	  /* whose core events these are on a hybrid CPU, or NULL */
+	const char *architecture; /* the folder of the mapfile, with the events of ArchStdEvent */
+};
+
+typedef ARRAY(struct table_file) table_file_array;
+
+/*
+ * Appends the files that each mapfile.csv in or below `folder` names for `cpu_id`. A folder or file
+ * that is not there is no error: a mapfile lists many CPUs, and few people install them all.
+ */
+int mapfile_find(const char *folder, const char *cpu_id, struct arena *arena,
+		 table_file_array *files, struct error *error);
+/* Appends the paths of a folder's event files. */
+void mapfile_list_json(const char *folder, struct arena *arena, string_array *paths);

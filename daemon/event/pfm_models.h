@@ -1,0 +1,16 @@
+/* Which of libpfm4's tables describes a PMU. */
+#pragma once
+
+#include "daemon/machine/machine.h"
+
+struct pfm_model {
+	const char *cpu_id; /* a pattern */
+	const char *core;
+	const char *uncore; /* the prefix of its boxes' tables, or NULL */
+	const char *atom;   /* for cpu_atom, or NULL */
+};
+
+/* NULL if the CPU is not listed. The installed libpfm4 may lack the tables of a recent one. */
+const struct pfm_model *pfm_model_find(const char *cpu_id);
+/* Whether the table that libpfm4 detects can be believed, for a CPU that is not listed. */
+bool pfm_model_may_detect(const struct machine *machine);
