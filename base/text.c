@@ -97,13 +97,10 @@ void text_drop_front(struct text *text, size_t length)
 		memmove(text->data, text->data + length, text->length);
 }
 
-int text_read_file(struct text *text, int directory_fd, const char *path, size_t limit)
+int text_read(struct text *text, int fd, size_t limit)
 {
-	AUTO_CLOSE int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	size_t start = text->length;
 
-	if (fd < 0)
-		return -errno;
 	while (text->length - start <= limit) {
 		char *end = text_reserve(text, 4096);
 		ssize_t got = read(fd, end, text->room - text->length - 1);
@@ -115,4 +112,11 @@ int text_read_file(struct text *text, int directory_fd, const char *path, size_t
 		text->length += (size_t)MAX(got, 0);
 	}
 	return -EFBIG;
+}
+
+int text_read_file(struct text *text, int directory_fd, const char *path, size_t limit)
+{
+	AUTO_CLOSE int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd < 0 ? -errno : text_read(text, fd, limit);
 }

@@ -56,8 +56,7 @@ void text_add_real(struct text *text, double value);
 void text_add_printable(struct text *text, const char *bytes, size_t length);
 void text_drop_front(struct text *text, size_t length);
 
-/*
- * Appends a file, which `path` names relative to `directory_fd` (or AT_FDCWD). Returns 0 or -errno:
- * -EFBIG if it is longer than `limit`.
- */
+/* Appends the rest of a file. Returns 0 or -errno: -EFBIG if it is longer than `limit`. */
+int text_read(struct text *text, int fd, size_t limit);
+/* The same, for a `path` relative to `directory_fd` (or AT_FDCWD). */
 int text_read_file(struct text *text, int directory_fd, const char *path, size_t limit);

@@ -1,0 +1,306 @@
+/* From a resolved event to its sources on the selected CPUs. */
+#include <math.h>
+
+#include "daemon/plan/diagnose.h"
+#include "daemon/plan/planner.h"
+#include "daemon/plan/series.h"
+
+#define ALL_LEVELS ((1U << LEVEL_COUNT) - 1)
+
+/* Most sources open on the same CPUs, so they share a set. */
+static const struct cpuset *keep_cpus(struct plan *plan, const struct cpuset *set,
+				      const struct pmu *pmu)
+{
+	if (cpuset_equal(set, &plan->cpus))
+		return &plan->cpus;
+	return cpuset_equal(set, pmu->cpus) ? pmu->cpus
+					    : arena_copy(&plan->arena, set, sizeof(*set));
+}
+
+/* One CPU of `set` for each die, a selected one where there is one. */
+static struct cpuset one_per_die(const struct plan *plan, const struct cpuset *set)
+{
+	struct cpuset dies = { 0 }, owners = { 0 };
+
+	for (int pass = 0; pass < 2; pass++)
+		FOR_EACH_CPU (cpu, set) {
+			int die = (int)plan->levels[LEVEL_DIE].of_cpu[cpu];
+
+			if (!cpuset_has(&dies, die) && (pass > 0 || cpuset_has(&plan->cpus, cpu))) {
+				cpuset_add(&dies, die);
+				cpuset_add(&owners, cpu);
+			}
+		}
+	return owners;
+}
+
+/* A package's PMU is read through its owner, selected or not, unless that one is isolated. */
+static void place_shared(struct plan *plan, struct source *source, const struct cpuset *owners)
+{
+	const struct domains *packages = &plan->levels[LEVEL_PACKAGE];
+	struct cpuset cpus = { 0 }, withheld = { 0 };
+
+	FOR_EACH_CPU (cpu, owners) {
+		bool spared =
+			cpuset_has(&plan->machine->isolated, cpu) && !cpuset_has(&plan->cpus, cpu);
+
+		if (packages->list.items[packages->of_cpu[cpu]].counted[LEVEL_CPU] > 0)
+			cpuset_add(spared ? &withheld : &cpus, cpu);
+	}
+	source->cpus = keep_cpus(plan, &cpus, source->encoding.pmu);
+	if (cpuset_count(&withheld) > 0)
+		source->withheld = keep_cpus(plan, &withheld, source->encoding.pmu);
+}
+
+/* Chooses the source's CPUs. Those that stand for others are added to `all_owners`. */
+static void place(struct plan *plan, struct source *source, bool per_package,
+		  struct cpuset *all_owners)
+{
+	const struct pmu *pmu = source->encoding.pmu;
+	struct cpuset cpus = *pmu->cpus;
+
+	cpuset_intersect(&cpus, &plan->machine->online);
+	if (per_package)
+		cpus = one_per_die(plan, &cpus);
+	if (per_package || pmu->kind == PMU_SHARED) {
+		cpuset_unite(all_owners, &cpus);
+		if (!(domains_levels_covered(plan->levels, &cpus) & 1U << LEVEL_CORE)) {
+			place_shared(plan, source, &cpus);
+			return;
+		}
+	}
+	cpuset_intersect(&cpus, &plan->cpus);
+	source->cpus = keep_cpus(plan, &cpus, pmu);
+}
+
+/* An event with a name of the user's choosing keeps a counter of its own. */
+static const char *source_key(struct arena *arena, const struct source *source, const char *name,
+			      double scale)
+{
+	const uint64_t *words = (const void *)&source->encoding.attr;
+	AUTO_TEXT struct text key = { 0 };
+
+	text_add(&key, source->encoding.pmu->name);
+	for (size_t i = 0; i < sizeof(source->encoding.attr) / sizeof(*words); i++) {
+		uint64_t word;
+
+		memcpy(&word, words + i, sizeof(word));
+		text_add_char(&key, ',');
+		if (word)
+			text_add_integer(&key, word);
+	}
+	if (name)
+		text_printf(&key, "%zu:%s*%a%s", strlen(name), name, scale, source->filter ?: "");
+	return arena_strdup(arena, text_string(&key));
+}
+
+/* Software events are not tried: closing a tracepoint is slow, and no choice depends on them. */
+static struct verdict probe(struct planner *planner, const struct source *source)
+{
+	const struct plan *previous = planner->input->previous;
+	size_t known = previous ? lookup_get(&previous->source_positions, source->key) : NOT_FOUND;
+	int cpu = cpuset_next(source->cpus, 0);
+
+	if (cpu < 0)
+		return (struct verdict){ STATE_UNSUPPORTED,
+					 source->withheld
+						 ? "its PMU can be read only on an isolated CPU"
+						 : "none of the selected online CPUs has its PMU",
+					 "cpus = all" };
+	if (!planner->input->trial || source->encoding.pmu->kind == PMU_SOFTWARE ||
+	    source->encoding.needs_slots ||
+	    (known != NOT_FOUND && previous->sources.items[known].group != NOT_FOUND))
+		return (struct verdict){ STATE_OK };
+
+	int r = planner->input->trial(&source->encoding, 1, cpu, false);
+
+	if (r == 0 || r == -ENODEV)
+		return (struct verdict){ STATE_OK };
+	return diagnose_open(&planner->plan->arena, planner->plan->machine, &source->encoding, r);
+}
+
+/* Whole scales go into the totals, which so stay exact and survive a change of scale. */
+static bool apply_scale(struct plan_event *event, struct source *source, double scale, bool first)
+{
+	bool whole = scale >= 1 && scale <= UINT32_MAX && scale == floor(scale);
+	double rest = whole ? 1 : scale;
+
+	source->weight = whole ? (uint64_t)scale : 1;
+	if (first)
+		event->scale = rest;
+	return event->scale == rest;
+}
+
+static void add_sources(struct planner *planner, const struct countable *countable,
+			const struct config_event *from, struct candidate *candidate)
+{
+	struct plan *plan = planner->plan;
+	struct plan_event *event = &candidate->event;
+	struct cpuset owners = { 0 };
+
+	event->verdict = (struct verdict){ STATE_UNSUPPORTED, "it is meant for another CPU", NULL };
+	FOR_EACH (encoding, &countable->encodings) {
+		const struct pmu *pmu = encoding->pmu;
+
+		if (from->when && pmu->kind == PMU_CORE && plan->machine->core_pmu_count > 1 &&
+		    !cpu_id_matches(pmu->cpu_id, from->when))
+			continue;
+
+		struct source *source = ARRAY_PUSH(&planner->scratch, &candidate->sources);
+		bool first = candidate->sources.count == 1;
+
+		*source = (struct source){ .encoding = *encoding,
+					   .filter = from->filter,
+					   .gauge = countable->gauge,
+					   .group = NOT_FOUND };
+		if (!apply_scale(event, source, encoding->scale * from->scale, first)) {
+			event->verdict = (struct verdict){ STATE_FAILED, "its PMUs differ in scale",
+							   "name one PMU at a time" };
+			candidate->sources.count = 0;
+			return;
+		}
+		place(plan, source, countable->per_package, &owners);
+		source->key = source_key(&plan->arena, source,
+					 from->name || countable->renamed ? event->name : NULL,
+					 from->scale);
+		source->verdict = probe(planner, source);
+		if (first || source->verdict.state == STATE_OK)
+			event->verdict = source->verdict;
+		event->shared = countable->per_package || pmu->kind == PMU_SHARED;
+		event->hybrid = pmu->kind == PMU_CORE && plan->machine->core_pmu_count > 1;
+	}
+	if (event->shared)
+		event->levels = domains_levels_covered(plan->levels, &owners);
+}
+
+static const char *keep_string(struct arena *arena, const char *string)
+{
+	return string ? arena_strdup(arena, string) : NULL;
+}
+
+void candidate_make(struct planner *planner, const struct countable *countable,
+		    const struct config_event *from, struct candidate *ret)
+{
+	struct arena *arena = &planner->plan->arena;
+
+	*ret = (struct candidate){ 0 };
+	ret->event = (struct plan_event){
+		.name = from->name ?: arena_strdup(arena, countable->name),
+		.origin = from->origin,
+		.unit = from->unit ?: arena_strdup(arena, countable->unit ?: ""),
+		.help = from->help ?: keep_string(arena, countable->description),
+		.verdict = { countable->verdict.state,
+			     keep_string(arena, countable->verdict.reason),
+			     keep_string(arena, countable->verdict.remedy) },
+		.scale = 1,
+		.levels = ALL_LEVELS,
+		.gauge = countable->gauge,
+		.peak = from->peak,
+	};
+	if (countable->verdict.state == STATE_OK)
+		add_sources(planner, countable, from, ret);
+}
+
+int candidate_resolve(struct planner *planner, const char *text, const char *origin,
+		      struct candidate *ret)
+{
+	size_t section = lookup_get(&planner->section_positions, text);
+	const struct config_event bare = { .origin = origin, .spec = text, .scale = 1 };
+	const struct config_event *from =
+		section < NOT_HERE ? planner->sections.items[section] : &bare;
+	struct error *error = planner->error;
+	selection_array found = { 0 };
+
+	if (section == NOT_HERE) {
+		const struct countable nowhere = {
+			.name = text,
+			.verdict = { STATE_UNSUPPORTED, "it is meant for another CPU", NULL },
+		};
+
+		candidate_make(planner, &nowhere, from, ret);
+		return 0;
+	}
+	if (resolver_expand(planner->resolver, from->spec, &planner->scratch, &found, error) < 0)
+		return fail(error, "%s: %s", from->origin, error->text);
+	if (found.count != 1 || found.items->members.count != 1)
+		return fail(error, "%s: '%.200s' must name exactly one event", from->origin,
+			    from->spec);
+
+	const struct countable *countable = found.items->members.items;
+
+	if (from->filter && countable->encodings.count > 0 &&
+	    countable->encodings.items->attr.type != PERF_TYPE_TRACEPOINT)
+		return fail(error, "%s: '%.200s' is not a tracepoint, so it takes no filter",
+			    from->origin, from->spec);
+	candidate_make(planner, countable, from, ret);
+	return 0;
+}
+
+size_t source_adopt(struct plan *plan, const struct source *source)
+{
+	size_t position = lookup_get(&plan->source_positions, source->key);
+
+	if (position != NOT_FOUND)
+		return position;
+	lookup_set(&plan->source_positions, &plan->arena, source->key, plan->sources.count);
+	*ARRAY_PUSH(&plan->arena, &plan->sources) = *source;
+	return plan->sources.count - 1;
+}
+
+static bool count_the_same(const struct plan_event *a, const struct plan_event *b)
+{
+	return a->sources.count == b->sources.count &&
+	       (a->sources.count == 0 ||
+		memcmp(a->sources.items, b->sources.items, a->sources.count * sizeof(size_t)) == 0);
+}
+
+static int claim_series(struct planner *planner, struct plan_event *event)
+{
+	struct plan *plan = planner->plan;
+	const char *stem = series_stem(&plan->arena, event->name, event->unit);
+	size_t owner = lookup_get(&planner->stems, stem);
+
+	if (!*stem)
+		return fail(planner->error, "%s: the name '%.200s' needs an ASCII letter or digit",
+			    event->origin, event->name);
+	if (owner == NOT_FOUND) {
+		lookup_set(&planner->stems, &planner->scratch, stem, plan->events.count);
+		event->stem = stem;
+	} else if (!count_the_same(event, &plan->events.items[owner])) {
+		return fail(planner->error,
+			    "%s: '%.200s' and '%.200s' would share the series pmc_%.200s; rename "
+			    "one with name=",
+			    event->origin, plan->events.items[owner].name, event->name, stem);
+	}
+	return 0;
+}
+
+int candidate_adopt(struct planner *planner, const struct candidate *candidate, size_t *ret)
+{
+	struct plan *plan = planner->plan;
+	struct plan_event event = candidate->event;
+
+	FOR_EACH (source, &candidate->sources)
+		*ARRAY_PUSH(&plan->arena, &event.sources) = source_adopt(plan, source);
+
+	*ret = lookup_get(&plan->event_positions, event.name);
+	if (*ret != NOT_FOUND) {
+		const struct plan_event *first = &plan->events.items[*ret];
+
+		if (!count_the_same(first, &event))
+			return fail(planner->error,
+				    "%s: another event (%s) is called '%.200s' too; rename one "
+				    "with name=",
+				    event.origin, first->origin, event.name);
+		return 0;
+	}
+	if (plan->events.count == EVENT_LIMIT)
+		return fail(planner->error, "%s: more than %d events, which is the limit",
+			    event.origin, EVENT_LIMIT);
+	if (event.sources.count > 0 && claim_series(planner, &event) < 0)
+		return -EINVAL;
+	*ret = plan->events.count;
+	lookup_set(&plan->event_positions, &plan->arena, event.name, *ret);
+	*ARRAY_PUSH(&plan->arena, &plan->events) = event;
+	return 0;
+}

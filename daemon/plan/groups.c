@@ -1,0 +1,346 @@
+/*
+ * Puts every source that can be counted into a group: the user's groups first, then those that are
+ * open already, then the rest packed as tightly as really gets scheduled.
+ */
+#include "daemon/plan/planner.h"
+
+/* Older groups have refused so many that trying them further is not worth the time. */
+enum {
+	OPEN_BINS = 8
+};
+
+struct packer {
+	struct planner *planner;
+	struct plan *plan;
+	struct arena *scratch;
+	size_t first_bin; /* groups from here on take further members */
+	struct lookup previous_groups;
+};
+
+static struct source *source_at(const struct packer *packer, size_t position)
+{
+	return &packer->plan->sources.items[position];
+}
+
+static const struct pmu *hardware_of(const struct source *source)
+{
+	return source->encoding.pmu->kind == PMU_SOFTWARE ? NULL : source->encoding.pmu;
+}
+
+static bool is_loose(const struct source *source)
+{
+	return source->verdict.state == STATE_OK && source->group == NOT_FOUND;
+}
+
+static bool stands_alone(const struct source *source)
+{
+	return source->encoding.attr.pinned || source->encoding.attr.exclusive;
+}
+
+static void add_once(struct arena *arena, index_array *array, size_t item)
+{
+	FOR_EACH (present, array)
+		if (*present == item)
+			return;
+	*ARRAY_PUSH(arena, array) = item;
+}
+
+static void join(struct packer *packer, size_t position, const index_array *sources)
+{
+	struct plan_group *group = &packer->plan->groups.items[position];
+
+	FOR_EACH (member, sources) {
+		struct source *source = source_at(packer, *member);
+
+		*ARRAY_PUSH(&packer->plan->arena, &group->sources) = *member;
+		group->pmu = group->pmu ?: hardware_of(source);
+		group->cpus = source->cpus;
+		if (source->group == NOT_FOUND)
+			source->group = position;
+	}
+}
+
+static void add_group(struct packer *packer, const index_array *sources, bool by_user)
+{
+	ARRAY_PUSH(&packer->plan->arena, &packer->plan->groups)->by_user = by_user;
+	join(packer, packer->plan->groups.count - 1, sources);
+}
+
+/* `group` is the group's own position: a member that it does not feed makes it another group. */
+static const char *group_key(const struct packer *packer, struct arena *arena,
+			     const index_array *sources, size_t group)
+{
+	AUTO_TEXT struct text key = { 0 };
+
+	FOR_EACH (member, sources) {
+		text_add_char(&key, source_at(packer, *member)->group == group ? '\n' : '\t');
+		text_add(&key, source_at(packer, *member)->key);
+	}
+	return arena_strdup(arena, text_string(&key));
+}
+
+/* The `slots` event that can lead `member`, which must exclude the same modes. */
+static size_t find_slots(struct packer *packer, size_t member)
+{
+	const struct encoding follower = source_at(packer, member)->encoding;
+	const struct perf_event_attr *attr = &follower.attr;
+	bool some_modes = attr->exclude_user || attr->exclude_kernel || attr->exclude_hv;
+	const char *text = arena_printf(packer->scratch, "%s/slots/%s%s%s", follower.pmu->name,
+					some_modes && !attr->exclude_user ? "u" : "",
+					some_modes && !attr->exclude_kernel ? "k" : "",
+					some_modes && !attr->exclude_hv ? "h" : "");
+	struct candidate slots;
+
+	if (candidate_resolve(packer->planner, text, "slots", &slots) < 0 ||
+	    slots.event.verdict.state != STATE_OK)
+		return NOT_FOUND;
+	return source_adopt(packer->plan, slots.sources.items);
+}
+
+/* Returns the members with `slots` in front, if one of them needs it. */
+static index_array lead_with_slots(struct packer *packer, const index_array *members)
+{
+	FOR_EACH (member, members) {
+		if (!source_at(packer, *member)->encoding.needs_slots)
+			continue;
+
+		size_t slots = find_slots(packer, *member);
+		index_array led = { 0 };
+
+		if (slots == NOT_FOUND)
+			break;
+		add_once(packer->scratch, &led, slots);
+		FOR_EACH (other, members)
+			add_once(packer->scratch, &led, *other);
+		return led;
+	}
+	return *members;
+}
+
+static void refuse_group(struct packer *packer, const index_array *members)
+{
+	const char *reason = arena_printf(&packer->plan->arena,
+					  "its group of %zu events does not fit on the PMU at once",
+					  members->count);
+
+	FOR_EACH (member, members)
+		if (source_at(packer, *member)->group == NOT_FOUND &&
+		    hardware_of(source_at(packer, *member)))
+			source_at(packer, *member)->verdict =
+				(struct verdict){ STATE_FAILED, reason,
+						  "make the group smaller, or weak with :W" };
+}
+
+/* A group that opens and never runs is kept: it starts to count when a counter comes free. */
+static void keep_user_group(struct packer *packer, const index_array *given, bool weak)
+{
+	index_array members = lead_with_slots(packer, given);
+	const char *key = group_key(packer, packer->scratch, &members, NOT_FOUND);
+	bool open = lookup_get(&packer->previous_groups, key) != NOT_FOUND;
+	bool feeds = false;
+
+	FOR_EACH (member, &members)
+		feeds |= source_at(packer, *member)->group == NOT_FOUND;
+	if (!feeds)
+		return;
+
+	int fit = open ? 0 : group_fit(packer->planner, &members);
+
+	if (fit == 0 || fit == -ENODEV ||
+	    (weak ? !packer->planner->input->trial && fit > 0 : fit > 0))
+		add_group(packer, &members, true);
+	else if (!weak)
+		refuse_group(packer, &members);
+}
+
+/* The kernel takes one hardware PMU to a group, so a user's group becomes one for each. */
+static void split_user_group(struct packer *packer, const struct user_group *user)
+{
+	index_array all = { 0 }, leaders = { 0 };
+
+	FOR_EACH (event, &user->events)
+		FOR_EACH (position, &packer->plan->events.items[*event].sources) {
+			const struct source *source = source_at(packer, *position);
+			bool known = !hardware_of(source);
+
+			if (source->verdict.state != STATE_OK)
+				continue;
+			add_once(packer->scratch, &all, *position);
+			FOR_EACH (leader, &leaders)
+				known |= hardware_of(source_at(packer, *leader)) ==
+					 hardware_of(source);
+			if (!known)
+				*ARRAY_PUSH(packer->scratch, &leaders) = *position;
+		}
+	if (leaders.count == 0 && all.count > 0)
+		*ARRAY_PUSH(packer->scratch, &leaders) = all.items[0];
+
+	FOR_EACH (leader, &leaders) {
+		const struct source first = *source_at(packer, *leader);
+		index_array members = { 0 };
+
+		FOR_EACH (position, &all) {
+			const struct source *source = source_at(packer, *position);
+
+			if ((hardware_of(source) == hardware_of(&first) || !hardware_of(source)) &&
+			    cpuset_equal(source->cpus, first.cpus))
+				*ARRAY_PUSH(packer->scratch, &members) = *position;
+		}
+		keep_user_group(packer, &members, user->weak);
+	}
+}
+
+/* An open group is never edited, so one whose members all stay is taken over as it is. */
+static void keep_open_group(struct packer *packer, const struct plan_group *group)
+{
+	const struct plan *previous = packer->planner->input->previous;
+	index_array members = { 0 };
+
+	FOR_EACH (old, &group->sources) {
+		size_t position = lookup_get(&packer->plan->source_positions,
+					     previous->sources.items[*old].key);
+
+		if (position == NOT_FOUND || !is_loose(source_at(packer, position)))
+			return;
+		if (members.count > 0 && !cpuset_equal(source_at(packer, position)->cpus,
+						       source_at(packer, *members.items)->cpus))
+			return;
+		*ARRAY_PUSH(packer->scratch, &members) = position;
+	}
+	add_group(packer, &members, false);
+}
+
+static bool try_bin(struct packer *packer, size_t position, const index_array *unit)
+{
+	const struct plan_group *bin = &packer->plan->groups.items[position];
+	size_t members[GROUP_LIMIT];
+	index_array together = { members, bin->sources.count + unit->count, GROUP_LIMIT };
+
+	if (together.count > GROUP_LIMIT)
+		return false;
+	memcpy(mempcpy(members, bin->sources.items, bin->sources.count * sizeof(size_t)),
+	       unit->items, unit->count * sizeof(size_t));
+	if (bin->pmu && group_fit(packer->planner, &together) != 0)
+		return false;
+	join(packer, position, unit);
+	return true;
+}
+
+/* Places sources of one PMU together, best in the group `near`. Returns false if they do not fit.
+ */
+static bool pack(struct packer *packer, const index_array *unit, size_t near)
+{
+	const struct source *first = source_at(packer, *unit->items);
+	size_t bins[OPEN_BINS], count = 0;
+
+	if (near != NOT_FOUND && near >= packer->first_bin && try_bin(packer, near, unit))
+		return true;
+	for (size_t i = packer->plan->groups.count; i-- > packer->first_bin && count < OPEN_BINS;) {
+		const struct plan_group *bin = &packer->plan->groups.items[i];
+
+		if (i != near && bin->pmu == hardware_of(first) &&
+		    cpuset_equal(bin->cpus, first->cpus))
+			bins[count++] = i;
+	}
+	while (count > 0)
+		if (try_bin(packer, bins[--count], unit))
+			return true;
+	if (group_fit(packer->planner, unit) != 0)
+		return false;
+	add_group(packer, unit, false);
+	return true;
+}
+
+static void pack_top_down(struct packer *packer, size_t first)
+{
+	size_t slots = find_slots(packer, first);
+	index_array members = { 0 };
+
+	for (size_t i = first; i < packer->plan->sources.count; i++)
+		if (is_loose(source_at(packer, i)) && source_at(packer, i)->encoding.needs_slots &&
+		    members.count + 1 < GROUP_LIMIT && find_slots(packer, i) == slots)
+			*ARRAY_PUSH(packer->scratch, &members) = i;
+	members = lead_with_slots(packer, &members);
+	add_group(packer, &members, false);
+}
+
+/* Inputs that run at the same moments give a true ratio even when they are multiplexed. */
+static void pack_metric(struct packer *packer, const struct plan_metric *metric)
+{
+	index_array inputs = { 0 };
+
+	FOR_EACH (event, &metric->inputs)
+		FOR_EACH (position, &packer->plan->events.items[*event].sources)
+			if (source_at(packer, *position)->encoding.pmu->multiplexed)
+				add_once(packer->scratch, &inputs, *position);
+
+	FOR_EACH (position, &inputs) {
+		const struct source *first = source_at(packer, *position);
+		index_array unit = { 0 };
+		size_t near = NOT_FOUND;
+
+		if (!is_loose(first))
+			continue;
+		FOR_EACH (other, &inputs) {
+			const struct source *source = source_at(packer, *other);
+
+			if (hardware_of(source) != hardware_of(first) ||
+			    !cpuset_equal(source->cpus, first->cpus))
+				continue;
+			if (is_loose(source))
+				*ARRAY_PUSH(packer->scratch, &unit) = *other;
+			else
+				near = MIN(near, source->group);
+		}
+		if (!pack(packer, &unit, near))
+			FOR_EACH (single, &unit)
+				pack(packer, &(index_array){ single, 1, 1 }, near);
+	}
+}
+
+static void pack_loose_sources(struct packer *packer)
+{
+	struct plan *plan = packer->plan;
+
+	for (size_t i = 0; i < plan->sources.count; i++)
+		if (is_loose(source_at(packer, i)) && stands_alone(source_at(packer, i))) {
+			index_array members = lead_with_slots(packer, &(index_array){ &i, 1, 1 });
+
+			add_group(packer, &members, false);
+		}
+	packer->first_bin = plan->groups.count;
+	for (size_t i = 0; i < plan->sources.count; i++)
+		if (is_loose(source_at(packer, i)) && source_at(packer, i)->encoding.needs_slots)
+			pack_top_down(packer, i);
+	FOR_EACH (metric, &plan->metrics)
+		pack_metric(packer, metric);
+	for (size_t i = 0; i < plan->sources.count; i++)
+		if (is_loose(source_at(packer, i)))
+			pack(packer, &(index_array){ &i, 1, 1 }, NOT_FOUND);
+}
+
+void groups_form(struct planner *planner)
+{
+	const struct plan *previous = planner->input->previous;
+	struct plan *plan = planner->plan;
+	struct packer packer = { .planner = planner, .plan = plan, .scratch = &planner->scratch };
+
+	/* Leaders come first, so that an open group finds its own. */
+	for (size_t i = 0; i < plan->sources.count; i++)
+		if (is_loose(source_at(&packer, i)) && source_at(&packer, i)->encoding.needs_slots)
+			find_slots(&packer, i);
+	if (previous)
+		FOR_EACH (group, &previous->groups)
+			lookup_set(&packer.previous_groups, packer.scratch, group->key, 0);
+	FOR_EACH (user, &planner->user_groups)
+		split_user_group(&packer, user);
+	if (previous)
+		FOR_EACH (group, &previous->groups)
+			if (!group->by_user)
+				keep_open_group(&packer, group);
+	pack_loose_sources(&packer);
+
+	for (size_t i = 0; i < plan->groups.count; i++)
+		plan->groups.items[i].key =
+			group_key(&packer, &plan->arena, &plan->groups.items[i].sources, i);
+}

@@ -1,0 +1,342 @@
+#include "daemon/plan/plan.h"
+
+#include <fnmatch.h>
+
+#include "daemon/plan/planner.h"
+
+void plan_select_cpus(const struct config *config, const struct machine *machine,
+		      struct cpuset *ret)
+{
+	*ret = machine->online;
+	if (config->cpu_choice == CPUS_HOUSEKEEPING)
+		cpuset_subtract(ret, &machine->isolated);
+	else if (config->cpu_choice == CPUS_LISTED)
+		cpuset_intersect(ret, &config->listed_cpus);
+}
+
+static void describe_machine(struct plan *plan)
+{
+	bool first = true;
+
+	plan_select_cpus(plan->config, plan->machine, &plan->cpus);
+	domains_build(&plan->arena, plan->machine, &plan->cpus, plan->levels);
+	plan->smt_on = plan->levels[LEVEL_CPU].online > plan->levels[LEVEL_CORE].online;
+	FOR_EACH (pmu, &plan->machine->pmus)
+		if (pmu->kind == PMU_CORE) {
+			plan->slots = first || plan->slots == pmu->slots ? pmu->slots : 0;
+			first = false;
+		}
+}
+
+static bool applies_here(const struct machine *machine, const char *when)
+{
+	if (!when || cpu_id_matches(machine->cpu_id, when))
+		return true;
+	FOR_EACH (pmu, &machine->pmus)
+		if (pmu->kind == PMU_CORE && cpu_id_matches(pmu->cpu_id, when))
+			return true;
+	return false;
+}
+
+static void find_sections(struct planner *planner)
+{
+	struct lookup *positions = &planner->section_positions;
+
+	FOR_EACH (event, &planner->plan->config->events) {
+		if (!event->name || lookup_get(positions, event->name) < NOT_HERE)
+			continue;
+
+		bool applies = applies_here(planner->plan->machine, event->when);
+
+		lookup_set(positions, &planner->scratch, event->name,
+			   applies ? planner->sections.count : NOT_HERE);
+		if (applies)
+			*ARRAY_PUSH(&planner->scratch, &planner->sections) = event;
+	}
+}
+
+/* Adopts the candidate, unless it is optional and cannot be counted, and lists it in `added`. */
+static int add_candidate(struct planner *planner, const struct candidate *candidate, bool optional,
+			 index_array *added)
+{
+	size_t position;
+
+	if (optional && candidate->event.verdict.state != STATE_OK)
+		return 0;
+	if (candidate_adopt(planner, candidate, &position) < 0)
+		return -EINVAL;
+	*ARRAY_PUSH(&planner->scratch, added) = position;
+	return 0;
+}
+
+static int add_selection(struct planner *planner, const struct selection *selection,
+			 const struct config_event *line, index_array *added)
+{
+	struct user_group group = { .weak = selection->weak };
+
+	if (selection->members.count > GROUP_LIMIT)
+		return fail(planner->error, "%s: a group of %zu events is past the limit of %d",
+			    line->origin, selection->members.count, GROUP_LIMIT);
+	FOR_EACH (member, &selection->members) {
+		struct candidate candidate;
+
+		if (member->verdict.state == STATE_OK ||
+		    lookup_get(&planner->section_positions, member->name) == NOT_FOUND)
+			candidate_make(planner, member, line, &candidate);
+		else if (candidate_resolve(planner, member->name, line->origin, &candidate) < 0)
+			return -EINVAL;
+		if (add_candidate(planner, &candidate, line->optional, &group.events) < 0)
+			return -EINVAL;
+	}
+	FOR_EACH (event, &group.events)
+		*ARRAY_PUSH(&planner->scratch, added) = *event;
+	if (selection->grouped)
+		*ARRAY_PUSH(&planner->scratch, &planner->user_groups) = group;
+	return 0;
+}
+
+static int add_line(struct planner *planner, const struct config_event *line, index_array *added)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	selection_array selections = { 0 };
+
+	if (resolver_expand(planner->resolver, line->spec, &arena, &selections, planner->error) < 0)
+		return fail(planner->error, "%s: %s", line->origin, planner->error->text);
+	FOR_EACH (selection, &selections)
+		if (add_selection(planner, selection, line, added) < 0)
+			return -EINVAL;
+	return 0;
+}
+
+static int add_section(struct planner *planner, const struct config_event *section,
+		       index_array *added)
+{
+	size_t position = lookup_get(&planner->section_positions, section->name);
+	struct candidate candidate;
+
+	if (position == NOT_HERE || planner->sections.items[position] != section ||
+	    section->on_demand)
+		return 0;
+	if (candidate_resolve(planner, section->name, section->origin, &candidate) < 0)
+		return -EINVAL;
+	return add_candidate(planner, &candidate, section->optional, added);
+}
+
+static int add_events(struct planner *planner)
+{
+	index_array added = { 0 };
+
+	find_sections(planner);
+	FOR_EACH (event, &planner->plan->config->events)
+		if ((event->name ? add_section : add_line)(planner, event, &added) < 0)
+			return -EINVAL;
+	return 0;
+}
+
+static int add_cgroup_events(struct planner *planner)
+{
+	struct plan *plan = planner->plan;
+	index_array added = { 0 };
+
+	if (plan->config->cgroups.matches.count == 0)
+		return 0;
+	FOR_EACH (line, &plan->config->cgroups.events)
+		if (add_line(planner, line, &added) < 0)
+			return -EINVAL;
+	FOR_EACH (position, &added) {
+		const struct plan_event *event = &plan->events.items[*position];
+		bool listed = false;
+
+		if (event->shared || event->gauge)
+			return fail(planner->error,
+				    "[cgroups]: '%.200s' is not a count of one CPU's work, so no "
+				    "cgroup can be charged with it",
+				    event->name);
+		FOR_EACH (other, &plan->cgroup_events)
+			listed |= *other == *position;
+		if (listed)
+			continue;
+		if (plan->cgroup_events.count == CGROUP_EVENT_LIMIT)
+			return fail(planner->error,
+				    "[cgroups]: more than %d events, which is the limit",
+				    CGROUP_EVENT_LIMIT);
+		*ARRAY_PUSH(&plan->arena, &plan->cgroup_events) = *position;
+	}
+	return 0;
+}
+
+/* An event's further series must not bear the name of another event's own. */
+static int check_series(struct planner *planner, const struct plan_event *event, const char *prefix,
+			const char *suffix)
+{
+	const char *stem =
+		arena_printf(&planner->scratch, "%s%s%s", prefix, event->stem ?: "", suffix);
+	size_t other = event->stem ? lookup_get(&planner->stems, stem) : NOT_FOUND;
+
+	if (other == NOT_FOUND ||
+	    (streq(suffix, "_total") && !planner->plan->events.items[other].gauge))
+		return 0;
+	return fail(planner->error,
+		    "%s: '%.200s' and '%.200s' would share the series pmc_%.200s; rename one with "
+		    "name=",
+		    event->origin, planner->plan->events.items[other].name, event->name, stem);
+}
+
+static int add_further_series(struct planner *planner)
+{
+	struct plan *plan = planner->plan;
+
+	FOR_EACH (event, &plan->events) {
+		FOR_EACH (pattern, &plan->config->peaks)
+			event->peak |= fnmatch(*pattern, event->name, FNM_CASEFOLD) == 0;
+		event->peak &= !event->gauge;
+		if (check_series(planner, event, "", "_total") < 0 ||
+		    (event->peak && check_series(planner, event, "", "_peak_per_second") < 0))
+			return -EINVAL;
+	}
+	FOR_EACH (position, &plan->cgroup_events)
+		if (check_series(planner, &plan->events.items[*position], "cgroup_", "") < 0)
+			return -EINVAL;
+	return 0;
+}
+
+static size_t counters_of(const struct source *source)
+{
+	return source->verdict.state == STATE_OK ? cpuset_count(source->cpus) : 0;
+}
+
+/* An event that does not fit is left out whole: on some CPUs only, its sums would be partial. */
+static void ration_descriptors(struct planner *planner, size_t needed)
+{
+	const struct plan_input *input = planner->input;
+	struct plan *plan = planner->plan;
+	size_t left =
+		input->descriptor_limit - MIN(input->descriptors_reserved, input->descriptor_limit);
+
+	if (input->descriptor_limit == 0 || needed <= left)
+		return;
+
+	bool *granted = ARENA_NEW(&planner->scratch, bool, plan->sources.count);
+	const struct verdict short_of = {
+		STATE_FAILED,
+		arena_printf(&plan->arena,
+			     "%zu counters need %zu descriptors in all, and the hard limit is %zu",
+			     needed, needed + input->descriptors_reserved, input->descriptor_limit),
+		arena_printf(&plan->arena, "LimitNOFILE=%zu in the unit, or ulimit -n %zu",
+			     2 * needed + 1024, 2 * needed + 1024),
+	};
+
+	FOR_EACH (event, &plan->events) {
+		size_t cost = 0;
+
+		FOR_EACH (position, &event->sources)
+			cost += granted[*position] ? 0
+						   : counters_of(&plan->sources.items[*position]);
+		FOR_EACH (position, &event->sources)
+			if (cost <= left)
+				granted[*position] = true;
+			else if (!granted[*position] &&
+				 counters_of(&plan->sources.items[*position]))
+				plan->sources.items[*position].verdict = short_of;
+		left -= cost <= left ? cost : 0;
+	}
+}
+
+static int apply_limits(struct planner *planner)
+{
+	struct plan *plan = planner->plan;
+	size_t needed = 0;
+
+	FOR_EACH (source, &plan->sources)
+		needed += counters_of(source);
+	if (needed > COUNTER_LIMIT)
+		return fail(planner->error,
+			    "%zu events on %zu CPUs are %zu counters, past the limit of %d",
+			    plan->events.count, cpuset_count(&plan->cpus), needed, COUNTER_LIMIT);
+	ration_descriptors(planner, needed);
+	FOR_EACH (source, &plan->sources)
+		if (plan->paused && source->encoding.pmu->multiplexed && counters_of(source))
+			source->verdict = (struct verdict){
+				STATE_PAUSED, "the hardware counters are lent to another tool",
+				"pmcctl status   # lists the leases; pmcctl resume ends one"
+			};
+	return 0;
+}
+
+/* An event is as well off as its best source. */
+static void conclude(struct plan *plan)
+{
+	FOR_EACH (event, &plan->events)
+		FOR_EACH (position, &event->sources) {
+			const struct source *source = &plan->sources.items[*position];
+			const struct pmu *host = source->group == NOT_FOUND
+							 ? source->encoding.pmu
+							 : plan->groups.items[source->group].pmu;
+
+			if (position == event->sources.items || source->verdict.state == STATE_OK ||
+			    source->verdict.state == STATE_PAUSED)
+				event->verdict = source->verdict;
+			event->multiplexed |= host && host->multiplexed;
+		}
+	FOR_EACH (group, &plan->groups)
+		plan->counter_count += group->sources.count * cpuset_count(group->cpus);
+}
+
+static int run(struct planner *planner)
+{
+	describe_machine(planner->plan);
+	if (add_events(planner) < 0 || add_cgroup_events(planner) < 0 ||
+	    metrics_bind(planner) < 0 || add_further_series(planner) < 0 ||
+	    apply_limits(planner) < 0)
+		return -EINVAL;
+	groups_form(planner);
+	conclude(planner->plan);
+	return 0;
+}
+
+struct plan *plan_build(const struct plan_input *input, struct error *error)
+{
+	struct plan *plan = xcalloc(1, sizeof(*plan));
+	struct planner planner = {
+		.input = input,
+		.plan = plan,
+		.error = error,
+		.resolver = resolver_new(input->machine, input->config->tables),
+	};
+
+	plan->config = input->config;
+	plan->machine = input->machine;
+	plan->paused = input->paused;
+	if (run(&planner) < 0)
+		plan_free(TAKE(plan));
+	resolver_free(planner.resolver);
+	arena_free(&planner.scratch);
+	return plan;
+}
+
+void plan_free(struct plan *plan)
+{
+	if (plan)
+		arena_free(&plan->arena);
+	free(plan);
+}
+
+size_t plan_hardware_counters(const struct plan *plan)
+{
+	size_t most = 0;
+
+	FOR_EACH (pmu, &plan->machine->pmus) {
+		size_t count = 0;
+
+		FOR_EACH (group, &plan->groups)
+			if (group->pmu == pmu && pmu->kind == PMU_CORE)
+				FOR_EACH (member, &group->sources) {
+					const struct encoding *encoding =
+						&plan->sources.items[*member].encoding;
+
+					count += encoding->pmu == pmu && !encoding->needs_slots;
+				}
+		most = MAX(most, count);
+	}
+	return most;
+}

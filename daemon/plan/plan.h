@@ -1,0 +1,126 @@
+/*
+ * Which events open on which CPUs in which groups, and how their counts are summed and combined.
+ * A plan is a function of its input alone. It points into the configuration and the machine.
+ */
+#pragma once
+
+#include "base/lookup.h"
+#include "daemon/config/config.h"
+#include "daemon/event/resolve.h"
+#include "daemon/plan/domains.h"
+
+enum {
+	COUNTER_LIMIT = 262144,
+	GROUP_LIMIT = 256,
+	CGROUP_EVENT_LIMIT = 32
+};
+
+/* One encoding on its CPUs: the thing that has totals. Events that count the same share it. */
+struct source {
+	const char *key; /* equal in two plans when the same thing is counted */
+	struct encoding encoding;
+	const char *filter; /* or NULL */
+	uint64_t weight;    /* a whole-numbered scale, applied as the counts come in */
+	bool gauge;
+	const struct cpuset *cpus;
+	/* Isolated CPUs that own a domain of a shared PMU, which so goes uncounted. Or NULL. */
+	const struct cpuset *withheld;
+	struct verdict verdict;
+	size_t group; /* the one whose counts it takes, or NOT_FOUND */
+};
+
+struct plan_group {
+	const char *key;       /* equal in two plans when an open group serves both */
+	index_array sources;   /* the leader first; one that has another `group` only comes along */
+	const struct pmu *pmu; /* that of its hardware members, or NULL */
+	const struct cpuset *cpus;
+	bool by_user;
+};
+
+struct plan_event {
+	const char *name;
+	const char *origin;
+	const char *unit;
+	const char *help; /* or NULL */
+	/* See series_stem(). NULL if it does not resolve, or another spelling has its series. */
+	const char *stem;
+	struct verdict verdict;
+	index_array sources; /* to be summed */
+	double scale;	     /* from totals to the unit */
+	unsigned levels;     /* a bit for each level that it has a value at */
+	bool gauge;
+	bool shared; /* counted once for several CPUs */
+	bool hybrid; /* its sources are core types */
+	bool multiplexed;
+	bool peak;
+};
+
+/* A formula as a list in which operands come first. The last step is the result. */
+struct step {
+	enum formula_kind kind;
+	double number;
+	size_t operands[3]; /* earlier steps; for FORMULA_NAME, a position in the inputs */
+};
+
+struct plan_metric {
+	const struct config_metric *config;
+	const char *formula; /* the one chosen, or NULL */
+	const char *reason;  /* why none was */
+	ARRAY(struct step) steps;
+	index_array inputs; /* events */
+	/* Where its inputs cover different CPUs, those that they share. Else NULL. */
+	const struct cpuset *cpus;
+	bool mixes_scopes; /* has shared and per-CPU inputs, so needs every CPU of a domain */
+};
+
+struct plan {
+	struct arena arena;
+	const struct config *config;
+	const struct machine *machine;
+	struct cpuset cpus; /* selected and online */
+	struct domains levels[LEVEL_COUNT];
+	ARRAY(struct source) sources;
+	struct lookup source_positions; /* by key */
+	ARRAY(struct plan_group) groups;
+	ARRAY(struct plan_event) events;
+	struct lookup event_positions; /* by name */
+	ARRAY(struct plan_metric) metrics;
+	index_array cgroup_events;
+	size_t counter_count;
+	unsigned slots; /* #slots, or 0 */
+	bool smt_on;
+	bool paused;
+};
+
+enum {
+	TRIAL_NEVER_RUNS = 1
+};
+
+/* Opens a group and, if `run`, sees that it gets scheduled. Returns 0, -errno or TRIAL_NEVER_RUNS.
+ */
+typedef int trial_function(const struct encoding *members, size_t count, int cpu, bool run);
+
+struct plan_input {
+	const struct config *config;
+	const struct machine *machine;
+	const struct plan *previous; /* or NULL; its groups are kept where they still serve */
+	trial_function *trial;	     /* or NULL, to go by a cautious guess at the PMU's size */
+	size_t descriptor_limit;     /* the process's hard limit, or 0 */
+	size_t descriptors_reserved; /* of those, how many are for other uses */
+	bool paused;		     /* hardware counters are lent out */
+};
+
+/* Returns NULL if the configuration is refused. */
+struct plan *plan_build(const struct plan_input *input, struct error *error);
+void plan_free(struct plan *plan);
+
+/* The online CPUs that `cpus =` selects. */
+void plan_select_cpus(const struct config *config, const struct machine *machine,
+		      struct cpuset *ret);
+
+/* The attributes of a group's member. Only the leader may be pinned or exclusive. */
+struct encoding plan_member_encoding(const struct plan *plan, const index_array *sources,
+				     size_t position);
+
+/* The most counters of a core PMU that the plan asks for on one CPU. */
+size_t plan_hardware_counters(const struct plan *plan);

@@ -1,0 +1,49 @@
+/* What the steps of planning share. Nothing outside this folder needs it. */
+#pragma once
+
+#include "daemon/plan/plan.h"
+
+/* A resolved event that may or may not end up in the plan. */
+struct candidate {
+	struct plan_event event;
+	ARRAY(struct source) sources;
+};
+
+/* A {group} as the user wrote it. */
+struct user_group {
+	index_array events;
+	bool weak;
+};
+
+struct planner {
+	const struct plan_input *input;
+	struct plan *plan;
+	struct error *error;
+	struct arena scratch;
+	struct resolver *resolver;
+	ARRAY(const struct config_event *) sections; /* those that apply to this machine */
+	struct lookup section_positions;	     /* by name; NOT_HERE if none applies */
+	struct lookup stems;			     /* to the event that has the series */
+	ARRAY(struct user_group) user_groups;
+};
+
+#define NOT_HERE (NOT_FOUND - 1)
+
+/* candidate.c */
+void candidate_make(struct planner *planner, const struct countable *countable,
+		    const struct config_event *from, struct candidate *ret);
+/* Resolves a section's name, or the text of exactly one event. */
+int candidate_resolve(struct planner *planner, const char *text, const char *origin,
+		      struct candidate *ret);
+/* Adds it unless it is there already, and gives its position among the events. */
+int candidate_adopt(struct planner *planner, const struct candidate *candidate, size_t *ret);
+size_t source_adopt(struct plan *plan, const struct source *source);
+
+/* metrics.c */
+int metrics_bind(struct planner *planner);
+
+/* groups.c */
+void groups_form(struct planner *planner);
+
+/* fit.c: 0 if the sources work as one group, else as a trial_function. */
+int group_fit(const struct planner *planner, const index_array *sources);
