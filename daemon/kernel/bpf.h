@@ -1,0 +1,50 @@
+/* The few bpf() commands that the seam uses. Each returns -errno on failure. */
+#pragma once
+
+#include <errno.h>
+#include <linux/bpf.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "base/macros.h"
+
+static inline int bpf_command(enum bpf_cmd command, union bpf_attr *attr)
+{
+	long result = syscall(SYS_bpf, command, attr, sizeof(*attr));
+
+	return result < 0 ? -errno : (int)result;
+}
+
+/* The kernel wants every unused byte zero, which an initializer does not promise of a union. */
+#define BPF_COMMAND(command, ...)               \
+	({                                      \
+		union bpf_attr attr;            \
+		memset(&attr, 0, sizeof(attr)); \
+		__VA_ARGS__;                    \
+		bpf_command(command, &attr);    \
+	})
+
+static inline int bpf_element(enum bpf_cmd command, int map, const void *key, const void *value)
+{
+	return BPF_COMMAND(command, attr.map_fd = (uint32_t)map, attr.key = (uintptr_t)key,
+			   attr.value = (uintptr_t)value);
+}
+
+static inline int bpf_set_descriptor(int map, uint32_t slot, int fd)
+{
+	return bpf_element(BPF_MAP_UPDATE_ELEM, map, &slot, &fd);
+}
+
+/* Maps an array or ring. Returns NULL with errno set. */
+static inline void *bpf_share(int map, size_t size, int protection, size_t offset)
+{
+	void *memory = mmap(NULL, size, protection, MAP_SHARED, map, (off_t)offset);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* A light skeleton fails with -errno, or with -1 and errno set. */
+static inline int bpf_load_result(int result)
+{
+	return result == -1 && errno ? -errno : result;
+}
