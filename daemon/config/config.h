@@ -81,7 +81,7 @@ struct config {
 	const char *tls_client_ca;
 	const char *bearer_token_file;
 
-	/* In order. Sections may share a name if they differ in `when`: the first match counts. */
+	/* In order. Of sections that share a name, the first that can be counted here is used. */
 	ARRAY(struct config_event) events;
 	string_array peaks; /* globs over event names */
 	ARRAY(struct config_metric) metrics;

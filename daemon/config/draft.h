@@ -34,7 +34,7 @@ struct draft {
 	/* For each name, the number of the source whose sections count. */
 	struct lookup event_owners;
 	struct lookup metric_owners;
-	struct lookup event_sections; /* of "SOURCE NAME WHEN", to find repeats */
+	struct lookup plain_events; /* the same for sections without a `when`, to find repeats */
 	struct lookup labels;
 	const char *tls_origin;
 };

@@ -117,17 +117,13 @@ static int finish_event(struct section *section, struct error *error)
 
 	if (!event->spec)
 		return fail(error, "needs a 'spec': the event, as for perf stat -e");
-	if (section->source->is_profile) {
-		event->optional = true;
-	} else {
-		const char *identity =
-			arena_printf(&draft->scratch, "%zu %s\n%s", section->source->number,
-				     event->name, event->when ?: "");
-
-		if (lookup_get(&draft->event_sections, identity) != NOT_FOUND)
-			return fail(error, "is in this file twice, with the same 'when'");
-		lookup_set(&draft->event_sections, &draft->scratch, identity, 0);
+	if (!event->when) {
+		if (lookup_get(&draft->plain_events, event->name) == section->source->number)
+			return fail(error, "is in this file twice; an alternative needs a 'when'");
+		lookup_set(&draft->plain_events, &draft->scratch, event->name,
+			   section->source->number);
 	}
+	event->optional = section->source->is_profile;
 	if (claim_name(section, &draft->event_owners, event->name))
 		add_event(section, *event);
 	return 0;
