@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/memory.h"
+
 volatile sig_atomic_t command_signal;
 static volatile sig_atomic_t running_pid;
 
@@ -32,6 +34,11 @@ static int cannot_run(const char *program, int cause)
 {
 	log_error("cannot run %s: %s", program, strerror(cause));
 	return cause == ENOENT ? 127 : 126;
+}
+
+char *command_own_path(void)
+{
+	return realpath("/proc/self/exe", NULL) ?: xstrdup(program_invocation_name);
 }
 
 int process_watch(pid_t pid)

@@ -29,5 +29,7 @@ int command_wait(struct command *command);
 /* Becomes the command, or fails as command_start() does. */
 int command_exec(char **argv);
 
+/* The path of this very program, to be freed. */
+char *command_own_path(void);
 /* A descriptor that is readable once the process has ended, or -1. */
 int process_watch(pid_t pid);

@@ -212,7 +212,15 @@ int connection_call(struct connection *connection, const char *method, const str
 const char *connection_surplus(const struct connection *connection, size_t *ret_length)
 {
 	*ret_length = connection->input.length - connection->consumed;
-	return connection->input.data + connection->consumed;
+	return *ret_length ? connection->input.data + connection->consumed : "";
+}
+
+bool connection_has_reply(const struct connection *connection)
+{
+	size_t length;
+	const char *surplus = connection_surplus(connection, &length);
+
+	return length > 0 && memchr(surplus, '\0', length);
 }
 
 int reply_parse(const struct reply *reply, cJSON **ret, struct error *error)

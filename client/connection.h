@@ -51,6 +51,9 @@ void connection_close(struct connection *connection);
 /* What was read past the last reply. After an upgrade, these bytes come before those of `fd`. */
 const char *connection_surplus(const struct connection *connection, size_t *ret_length);
 
+/* Whether a whole reply has been read already, of which poll() would not tell. */
+bool connection_has_reply(const struct connection *connection);
+
 /* Returns 0, or -EBADMSG. */
 int reply_parse(const struct reply *reply, cJSON **ret, struct error *error);
 /* Writes it to standard output as one line. */

@@ -84,6 +84,11 @@ struct figure format_rate(double value, const char *unit)
 	return format_quantity(value, base ? base->rate : figure_of("%s/s", unit).text);
 }
 
+struct figure format_estimate(struct figure figure)
+{
+	return figure_of("~%s", figure.text);
+}
+
 struct figure format_grouped(double value, int decimals)
 {
 	if (!(fabs(value) < 1e30))

@@ -16,6 +16,8 @@ struct figure format_quantity(double value, const char *symbol);
 struct figure format_amount(double value, const char *unit);
 /* That amount per second: "41.2 G/s", "182 W". */
 struct figure format_rate(double value, const char *unit);
+/* Marks a figure as scaled up from part of the time. */
+struct figure format_estimate(struct figure figure);
 /* With commas between thousands: "1,234,567.89". */
 struct figure format_grouped(double value, int decimals);
 /* A length of time in its two largest units: "250 ms", "1.0 s", "5 min 3 s", "2 d 4 h". */

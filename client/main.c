@@ -13,6 +13,18 @@ static const struct verb {
 	verb_function *run;
 	const char *summary;
 } verbs[] = {
+	{ "show", verb_show, "the rates and metrics now" },
+	{ "watch", verb_watch, "the same, after each interval" },
+	{ "top", verb_top, "a live full-screen view" },
+	{ "history", verb_history, "the recent past, with its peaks" },
+	{ "cgroups", verb_cgroups, "counts for each service or container" },
+	{ "stat", verb_stat, "the machine's counts while a command runs" },
+	{ "diff", verb_diff, "what changed between two saved readings" },
+	{ "list", verb_list, "what this machine can count" },
+	{ "status", verb_status, "the daemon, its events' states and its cost" },
+	{ "reload", verb_reload, "apply the configuration, or say why not" },
+	{ "pause", verb_pause, "lend the hardware counters to a profiler" },
+	{ "resume", verb_resume, "take them back" },
 	{ "rules", verb_rules, "the metrics as Prometheus recording rules" },
 };
 

@@ -60,6 +60,16 @@ int flag_duration(const char *argument, void *destination, struct error *error)
 	return 0;
 }
 
+int flag_milliseconds(const char *argument, void *destination, struct error *error)
+{
+	char spelled[32];
+
+	if (!*argument || argument[strspn(argument, "0123456789")])
+		return flag_duration(argument, destination, error);
+	snprintf(spelled, sizeof(spelled), "%.24sms", argument);
+	return duration_parse(spelled, destination, error);
+}
+
 int flag_level(const char *argument, void *destination, struct error *error)
 {
 	return level_parse(argument, destination, error);

@@ -1,15 +1,26 @@
 #include "client/table.h"
 
+#include <ctype.h>
 #include <libsmartcols/libsmartcols.h>
 #include <stdarg.h>
 
 #include "base/log.h"
 #include "client/terminal.h"
 
+enum {
+	NARROWEST_PROSE = 30,
+	NARROWEST_NAME = 12,
+};
+
 struct table_column {
-	struct libscols_column *column;
+	const char *title;
 	enum column_kind kind;
 	size_t width;
+};
+
+struct table_cell {
+	const char *text;
+	const char *colour;
 };
 
 static void *or_exit(void *pointer)
@@ -21,46 +32,46 @@ static void *or_exit(void *pointer)
 	return pointer;
 }
 
-static const char *escape(struct table *table, const char *text)
+static const char *keep_escaped(struct table *table, const char *text)
 {
 	table->scratch.length = 0;
 	terminal_escape(&table->scratch, text);
-	return text_string(&table->scratch);
+	return arena_strdup(&table->arena, text_string(&table->scratch));
 }
 
 void table_column(struct table *table, const char *title, enum column_kind kind)
 {
-	if (!table->lines) {
-		table->lines = or_exit(scols_new_table());
-		scols_table_enable_noheadings(table->lines, true);
-		scols_table_enable_noencoding(table->lines, true);
-		scols_table_enable_colors(table->lines, terminal_has_colour());
-		scols_table_set_termforce(table->lines, SCOLS_TERMFORCE_NEVER);
-		scols_table_set_column_separator(table->lines, "  ");
-	}
-	if (*title)
-		scols_table_enable_noheadings(table->lines, false);
-	*ARRAY_PUSH(NULL, &table->columns) = (struct table_column){
-		.column =
-			or_exit(scols_table_new_column(table->lines, escape(table, title), 0,
-						       kind == COLUMN_RIGHT ? SCOLS_FL_RIGHT : 0)),
-		.kind = kind,
-		.width = terminal_columns(title),
-	};
+	*ARRAY_PUSH(&table->arena, &table->columns) =
+		(struct table_column){ keep_escaped(table, title), kind, terminal_columns(title) };
+}
+
+const char *table_capitals(struct table *table, const char *text)
+{
+	char *copy = arena_strdup(&table->arena, text);
+
+	for (char *letter = copy; *letter; letter++)
+		*letter = (char)toupper((unsigned char)*letter);
+	return copy;
+}
+
+static void finish_row(struct table *table)
+{
+	while (table->cells.count % table->columns.count)
+		ARRAY_PUSH(NULL, &table->cells)->text = "";
 }
 
 void table_row(struct table *table)
 {
-	table->line = or_exit(scols_table_new_line(table->lines, NULL));
-	table->filled = 0;
+	finish_row(table);
+	table->row_start = table->cells.count;
 }
 
 void table_cell(struct table *table, const char *text)
 {
-	struct table_column *column = &table->columns.items[table->filled];
+	struct table_column *column = &table->columns.items[table->cells.count - table->row_start];
 
 	column->width = MAX(column->width, terminal_columns(text));
-	scols_line_set_data(table->line, table->filled++, escape(table, text));
+	ARRAY_PUSH(NULL, &table->cells)->text = keep_escaped(table, text);
 }
 
 void table_cellf(struct table *table, const char *format, ...)
@@ -77,17 +88,121 @@ void table_cellf(struct table *table, const char *format, ...)
 
 void table_colour(struct table *table, const char *colour)
 {
-	scols_cell_set_color(scols_line_get_cell(table->line, table->filled - 1), colour);
+	table->cells.items[table->cells.count - 1].colour = colour;
+}
+
+/* Takes up to `excess` columns from the widest column of a kind, and returns what is left. */
+static size_t narrow(struct table *table, enum column_kind kind, size_t least, size_t excess)
+{
+	struct table_column *widest = NULL;
+
+	FOR_EACH (column, &table->columns)
+		if (column->kind == kind && column->width > (widest ? widest->width : least))
+			widest = column;
+	if (!widest)
+		return excess;
+
+	size_t taken = MIN(excess, widest->width - least);
+
+	widest->width -= taken;
+	return excess - taken;
+}
+
+static void fit(struct table *table, size_t width)
+{
+	size_t needed = TABLE_GAP * (table->columns.count - 1);
+
+	FOR_EACH (column, &table->columns)
+		needed += column->width;
+	if (needed > width)
+		narrow(table, COLUMN_LEFT, NARROWEST_NAME,
+		       narrow(table, COLUMN_PROSE, NARROWEST_PROSE, needed - width));
+}
+
+/* Takes one line's worth from the front of a cell, ending after a blank or a mark if it can. */
+static char *take_line(struct table *table, struct table_cell *cell, size_t width)
+{
+	size_t length = terminal_fit(cell->text, width);
+	const char *start = cell->text;
+
+	if (start[length] && start[length] != ' ')
+		for (size_t end = length; end > length / 3; end--)
+			if (strchr(strchr(start, ' ') ? " " : "/,:._-", start[end - 1])) {
+				length = end;
+				break;
+			}
+	cell->text += length + strspn(start + length, " ");
+	while (length > 0 && start[length - 1] == ' ')
+		length--;
+	return arena_strndup(&table->arena, start, length);
+}
+
+static void add_row(struct table *table, struct libscols_table *lines, struct table_cell *cells)
+{
+	for (bool more = true; more;) {
+		struct libscols_line *line = or_exit(scols_table_new_line(lines, NULL));
+
+		more = false;
+		for (size_t i = 0; i < table->columns.count; i++) {
+			scols_line_set_data(
+				line, i,
+				take_line(table, &cells[i], table->columns.items[i].width));
+			scols_cell_set_color(scols_line_get_cell(line, i), cells[i].colour);
+			more |= *cells[i].text != '\0';
+		}
+	}
+}
+
+static struct libscols_table *lay_out(struct table *table)
+{
+	struct libscols_table *lines = or_exit(scols_new_table());
+	struct table_cell *titles =
+		ARENA_NEW(&table->arena, struct table_cell, table->columns.count);
+	bool titled = false;
+
+	scols_table_enable_noheadings(lines, true);
+	scols_table_enable_noencoding(lines, true);
+	scols_table_enable_colors(lines, terminal_has_colour());
+	scols_table_set_termforce(lines, SCOLS_TERMFORCE_NEVER);
+	scols_table_set_column_separator(lines, "  ");
+	FOR_EACH (column, &table->columns) {
+		or_exit(scols_table_new_column(lines, "", 0,
+					       column->kind == COLUMN_RIGHT ? SCOLS_FL_RIGHT : 0));
+		titles[column - table->columns.items] =
+			(struct table_cell){ column->title, "bold" };
+		titled |= *column->title != '\0';
+	}
+	if (titled)
+		add_row(table, lines, titles);
+	for (size_t i = 0; i < table->cells.count; i += table->columns.count)
+		add_row(table, lines, &table->cells.items[i]);
+	return lines;
 }
 
 void table_print(struct table *table)
 {
-	scols_print_table(table->lines);
+	AUTO_FREE char *text = NULL;
+
+	finish_row(table);
+	if (terminal_has_width())
+		fit(table, terminal_width());
+
+	struct libscols_table *lines = lay_out(table);
+
+	scols_print_table_to_string(lines, &text);
+	scols_unref_table(lines);
+	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *text;) {
+		size_t length = strlen(line);
+
+		while (length > 0 && line[length - 1] == ' ')
+			length--;
+		printf("%.*s\n", (int)length, line);
+	}
 }
 
 void table_free(struct table *table)
 {
-	scols_unref_table(table->lines);
-	free(table->columns.items);
+	arena_free(&table->arena);
+	free(table->cells.items);
 	text_free(&table->scratch);
 }

@@ -8,15 +8,15 @@
 enum column_kind {
 	COLUMN_LEFT,
 	COLUMN_RIGHT,
-	COLUMN_PROSE, /* the last one: broken at blanks to fit the terminal */
+	COLUMN_PROSE, /* the first to be folded where the terminal is too narrow */
 };
 
 /* Starts zeroed. */
 struct table {
-	struct libscols_table *lines;
-	struct libscols_line *line;
+	struct arena arena;
 	ARRAY(struct table_column) columns;
-	size_t filled;
+	ARRAY(struct table_cell) cells;
+	size_t row_start;
 	struct text scratch;
 };
 
@@ -28,11 +28,14 @@ enum {
 
 /* Columns come first. With no titles at all there is no heading. */
 void table_column(struct table *table, const char *title, enum column_kind kind);
+/* A title made from a word, valid as long as the table. */
+const char *table_capitals(struct table *table, const char *text);
 /* Starts a row, which the cells then fill from the left. */
 void table_row(struct table *table);
 void table_cell(struct table *table, const char *text);
 void table_cellf(struct table *table, const char *format, ...) PRINTF(2, 3);
 /* Colours the last cell, if colour is on: "yellow", "red", "bold" and so on. */
 void table_colour(struct table *table, const char *colour);
+/* Nothing is ever cut off. In a pipe nothing is folded either, so that grep sees whole rows. */
 void table_print(struct table *table);
 void table_free(struct table *table);

@@ -19,14 +19,24 @@ bool terminal_is_utf8(void)
 	return utf8;
 }
 
-size_t terminal_width(void)
+static size_t known_width(void)
 {
 	long columns = strtol(getenv("COLUMNS") ?: "", NULL, 10);
 	struct winsize size;
 
 	if (columns <= 0 && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
 		columns = size.ws_col;
-	return columns > 0 ? (size_t)MIN(MAX(columns, 20), 10000) : 80;
+	return columns > 0 ? (size_t)MIN(MAX(columns, 20), 10000) : 0;
+}
+
+bool terminal_has_width(void)
+{
+	return known_width() > 0;
+}
+
+size_t terminal_width(void)
+{
+	return known_width() ?: 80;
 }
 
 bool terminal_has_colour(void)
@@ -64,21 +74,41 @@ void terminal_escape(struct text *out, const char *string)
 			    (unsigned char)*string);
 }
 
+/* Walks an escaped string as far as `*columns` allow, and leaves what is unused there. */
+static size_t walk(const char *escaped, size_t *columns)
+{
+	size_t length = 0;
+
+	while (escaped[length]) {
+		wchar_t character = (unsigned char)escaped[length];
+		int step = character < 0x80 ? 1 : mbtowc(&character, escaped + length, 4);
+		size_t width = step > 1 ? (size_t)abs(wcwidth(character)) : 1;
+
+		if (width > *columns)
+			break;
+		*columns -= width;
+		length += (size_t)MAX(step, 1);
+	}
+	return length;
+}
+
 size_t terminal_columns(const char *string)
 {
-	size_t columns = plain_length(string);
+	size_t plain = plain_length(string), left = SIZE_MAX;
 
-	if (!string[columns])
-		return columns;
+	if (!string[plain])
+		return plain;
 
 	AUTO_TEXT struct text escaped = { 0 };
-	wchar_t character;
 
-	terminal_escape(&escaped, string + columns);
-	for (int at = 0, step; (step = mbtowc(&character, text_string(&escaped) + at, 4)) > 0;
-	     at += step)
-		columns += (size_t)abs(wcwidth(character));
-	return columns;
+	terminal_escape(&escaped, string);
+	walk(text_string(&escaped), &left);
+	return SIZE_MAX - left;
+}
+
+size_t terminal_fit(const char *escaped, size_t columns)
+{
+	return walk(escaped, &columns);
 }
 
 void terminal_print(size_t indent, const char *format, ...)

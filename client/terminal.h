@@ -5,7 +5,8 @@
 
 /* Loads the user's locale on first use, so output for programs never pays for it. */
 bool terminal_is_utf8(void);
-/* $COLUMNS, or the terminal's width, or 80. */
+/* $COLUMNS, or the terminal's width. With neither it has none, and 80 stands in. */
+bool terminal_has_width(void);
 size_t terminal_width(void);
 /* Only on a terminal, and not under NO_COLOR. */
 bool terminal_has_colour(void);
@@ -16,5 +17,7 @@ const char *terminal_dot(void);
 void terminal_escape(struct text *out, const char *string);
 /* How many columns terminal_escape()'s form of it takes. */
 size_t terminal_columns(const char *string);
+/* How many bytes of an escaped string fit into `columns`. */
+size_t terminal_fit(const char *escaped, size_t columns);
 /* Prints one escaped line, broken at blanks to fit. Further lines start after `indent` blanks. */
 void terminal_print(size_t indent, const char *format, ...) PRINTF(2, 3);

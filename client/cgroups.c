@@ -1,0 +1,94 @@
+#include <stdio.h>
+
+#include "base/suggest.h"
+#include "client/reading/output.h"
+#include "client/terminal.h"
+#include "client/verbs.h"
+
+/* A name must match whole, as "cycles" is a piece of too many others. */
+static int find_sort_item(const struct reading *reading, const char *name, const struct item **ret,
+			  struct error *error)
+{
+	struct suggestion near = { .wanted = name };
+
+	*ret = NULL;
+	FOR_EACH (item, &reading->items) {
+		if (name ? strcasecmp(name, item->name) == 0 : item->state == STATE_OK) {
+			*ret = item;
+			return 0;
+		}
+		if (name)
+			suggestion_offer(&near, item->name);
+	}
+	if (!name)
+		return 0;
+	return fail(error, "--sort: no event or metric '%.200s' is shown%s", name,
+		    suggestion_phrase(&near));
+}
+
+static void print_notes(const struct reading *reading, size_t found)
+{
+	double overflow = json_get_number(reading->json, "overflow");
+
+	if (found == 0)
+		puts("\nNo cgroup there is counted. `match` in [cgroups] chooses them.");
+	if (found > reading->domains.count)
+		printf("\nThese are the first %zu of %zu.\n", reading->domains.count, found);
+	if (overflow > 0) {
+		putchar('\n');
+		terminal_print(0, "(overflow) is the sum of %s past the limit.",
+			       format_plural(overflow, "cgroup").text);
+	}
+}
+
+static int print_sorted(struct output *output, const struct reply *reply, const char *sort,
+			uint64_t most, struct error *error)
+{
+	AUTO_READING struct reading reading = { 0 };
+	const struct item *item = NULL;
+	int r = reading_load(&reading, reply, output->only, error)
+			?: find_sort_item(&reading, sort, &item, error);
+	size_t found = reading.domains.count;
+
+	if (r < 0)
+		return r;
+	if (item)
+		reading_sort(&reading, item, output->totals);
+	reading_keep_first(&reading, most);
+	output_reading(output, &reading);
+	if (output->form == OUTPUT_TABLE)
+		print_notes(&reading, found);
+	return 0;
+}
+
+int verb_cgroups(int argc, char **argv)
+{
+	AUTO_CONNECTION struct connection connection = CONNECTION_CLOSED;
+	AUTO_TEXT struct text request = { 0 };
+	struct output output = OUTPUT_DEFAULT;
+	uint64_t most = UINT64_MAX;
+	const char *sort = NULL;
+	struct reply reply;
+	struct error error;
+	const struct flag flags[] = {
+		{ 0, "sort", "NAME", flag_string, &sort, "by this event or metric, not the first" },
+		{ 'n', "count", "COUNT", flag_count, &most, "only this many, from the top" },
+		TOTALS_FLAG(output),
+		OUTPUT_FLAGS(output),
+		{ 0 },
+	};
+	const struct usage usage = {
+		.operands = "[PATH]",
+		.most = 1,
+		.description = "Prints the counts of each matched cgroup at or below PATH, busiest "
+			       "first.\n"
+			       "The daemon needs a [cgroups] section.",
+		.flags = flags,
+	};
+
+	json_string(&request, "path", options_parse(argc, argv, &usage)[0]);
+
+	int r = connection_call(&connection, "Cgroups", &request, &reply, &error);
+
+	return exit_status(r ?: print_sorted(&output, &reply, sort, most, &error), &error);
+}

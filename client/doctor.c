@@ -1,0 +1,56 @@
+#include <libgen.h>
+
+#include "client/command.h"
+#include "client/connection.h"
+#include "client/options.h"
+#include "client/verbs.h"
+#include "proto/findings.h"
+
+/* Returns only if there is no pmcmond. An ordinary user's PATH often lacks sbin. */
+static void become_daemon_doctor(bool json)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_FREE char *own_path = command_own_path();
+	const char *folder = dirname(own_path);
+	const char *const programs[] = {
+		arena_printf(&arena, "%s/pmcmond", folder),
+		arena_printf(&arena, "%s/../sbin/pmcmond", folder),
+		"pmcmond",
+	};
+
+	for (size_t i = 0; i < LENGTH(programs); i++)
+		execlp(programs[i], "pmcmond", "--doctor", json ? "--json" : NULL, NULL);
+}
+
+int verb_doctor(int argc, char **argv)
+{
+	AUTO_CONNECTION struct connection connection = CONNECTION_CLOSED;
+	struct reply reply;
+	struct error error;
+	bool json = false;
+	const struct flag flags[] = {
+		{ 0, "json", NULL, flag_set, &json, "print JSON" },
+		{ 0 },
+	};
+	const struct usage usage = {
+		.description =
+			"Says why an event is not counted, and what mends it. It changes nothing, "
+			"and\n"
+			"exits 1 if it finds a problem. With no daemon it runs `pmcmond --doctor`.",
+		.flags = flags,
+	};
+
+	options_parse(argc, argv, &usage);
+
+	int r = connection_call(&connection, "Doctor", NULL, &reply, &error);
+
+	if (r == 0)
+		return findings_print(reply.text, json);
+	if (r == -EINVAL)
+		return exit_status(r, &error);
+	/* Whatever keeps the daemon from answering, the machine can still be examined. */
+	log_warning("%s", error.text);
+	become_daemon_doctor(json);
+	log_error("cannot run `pmcmond --doctor`: %s", strerror(errno));
+	return EXIT_FAILURE;
+}

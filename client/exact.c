@@ -1,0 +1,125 @@
+#include "client/exact.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+
+#define NUMBER_BYTES "0123456789+-.eE"
+
+enum {
+	DECIMALS = 9,
+	WHOLE_DIGITS = 29, /* with the decimals, within 128 bits */
+};
+
+static const char *next_number(const char *json)
+{
+	for (bool quoted = false; *json; json++)
+		if (*json == '"')
+			quoted = !quoted;
+		else if (*json == '\\' && json[1])
+			json++;
+		else if (!quoted && (*json == '-' || isdigit((unsigned char)*json)))
+			break;
+	return json;
+}
+
+/* The tree keeps the order of the text, so the two are walked in step. */
+static const char *attach(cJSON *node, const char *source)
+{
+	if (cJSON_IsNumber(node)) {
+		source = next_number(source);
+		node->valuestring = (char *)source;
+		node->type |= cJSON_IsReference;
+		return source + strspn(source, NUMBER_BYTES);
+	}
+	for (cJSON *child = node->child; child; child = child->next)
+		source = attach(child, source);
+	return source;
+}
+
+void exact_attach(cJSON *tree, const char *source)
+{
+	attach(tree, source);
+}
+
+void exact_replace(cJSON *number, double value)
+{
+	number->valuestring = NULL;
+	number->valuedouble = value;
+}
+
+void exact_add(struct text *out, const cJSON *number)
+{
+	if (!cJSON_IsNumber(number) || !isfinite(number->valuedouble))
+		return;
+	if (number->valuestring)
+		text_append(out, number->valuestring, strspn(number->valuestring, NUMBER_BYTES));
+	else
+		text_add_real(out, number->valuedouble);
+}
+
+void exact_add_json(struct text *out, const char *key, const cJSON *number)
+{
+	if (!isfinite(cJSON_GetNumberValue(number))) {
+		json_real(out, key, NAN);
+		return;
+	}
+	json_start(out, key);
+	exact_add(out, number);
+}
+
+static bool parse_fixed(const cJSON *number, uint128 *ret)
+{
+	const char *digit = cJSON_IsNumber(number) ? number->valuestring : NULL;
+	size_t whole = digit ? strspn(digit, "0123456789") : 0;
+
+	if (whole == 0 || whole > WHOLE_DIGITS ||
+	    strspn(digit, "0123456789.") != strspn(digit, NUMBER_BYTES))
+		return false;
+	for (*ret = 0; whole > 0; whole--)
+		*ret = *ret * 10 + (unsigned)(*digit++ - '0');
+	digit += *digit == '.';
+	for (int i = 0; i < DECIMALS; i++)
+		*ret = *ret * 10 +
+		       (isdigit((unsigned char)*digit) ? (unsigned)(*digit++ - '0') : 0);
+	return true;
+}
+
+bool exact_add_rise(struct text *out, const cJSON *earlier, const cJSON *later)
+{
+	uint128 from, to;
+
+	if (!parse_fixed(earlier, &from) || !parse_fixed(later, &to) || to < from)
+		return false;
+	text_add_fixed(out, to - from, DECIMALS);
+	return true;
+}
+
+static void add_node(struct text *out, const cJSON *node)
+{
+	bool object = cJSON_IsObject(node);
+
+	if (object || cJSON_IsArray(node)) {
+		json_open(out, NULL, object ? '{' : '[');
+		for (const cJSON *child = node->child; child; child = child->next) {
+			if (object)
+				json_key(out, child->string);
+			add_node(out, child);
+		}
+		json_close(out, object ? '}' : ']');
+	} else if (cJSON_IsString(node)) {
+		json_string(out, NULL, node->valuestring);
+	} else if (cJSON_IsBool(node)) {
+		json_bool(out, NULL, cJSON_IsTrue(node));
+	} else {
+		exact_add_json(out, NULL, node);
+	}
+}
+
+void exact_print(const cJSON *tree)
+{
+	AUTO_TEXT struct text out = { 0 };
+
+	add_node(&out, tree);
+	puts(text_string(&out));
+}

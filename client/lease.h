@@ -1,0 +1,29 @@
+/* Claims on the hardware counters, with or without a daemon to tell. */
+#pragma once
+
+#include "client/connection.h"
+#include "client/options.h"
+
+/* The name where the user gives neither a name nor a command. */
+#define LEASE_DEFAULT_NAME "manual"
+
+struct lease {
+	const char *name; /* NULL for one that lasts as long as the connection */
+	uint64_t until;	  /* CLOCK_REALTIME, or 0 for no end */
+};
+
+flag_parser flag_lease_name; /* const char * */
+
+/*
+ * Each calls the daemon. With none there, a named lease is changed in the folder that the daemon
+ * reads when it starts, and the result is -ECONNREFUSED if nothing else went wrong.
+ */
+int lease_take(struct connection *connection, const struct lease *lease, struct reply *ret,
+	       struct error *error);
+int lease_end(struct connection *connection, const struct lease *lease, struct reply *ret,
+	      struct error *error);
+
+/* Reports the result of either, and returns the exit status. No daemon is no failure. */
+int lease_report(int result, const struct reply *reply, bool json, struct error *error);
+/* Appends "job-7, since 09:12:01, until 10:12:01" for a Lease in a reply. */
+void lease_describe(const cJSON *lease, struct text *out);

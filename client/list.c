@@ -1,0 +1,124 @@
+#include "base/suggest.h"
+#include "client/connection.h"
+#include "client/exact.h"
+#include "client/options.h"
+#include "client/pattern.h"
+#include "client/table.h"
+#include "client/terminal.h"
+#include "client/verbs.h"
+
+/* "event" stands for all but the last two. */
+static const char *const kinds[] = {
+	"event",  "hardware",	"software", "cache",   "pmu",
+	"vendor", "tracepoint", "metric",   "profile",
+};
+
+static int flag_kind(const char *argument, void *destination, struct error *error)
+{
+	struct suggestion near = { .wanted = argument };
+
+	for (size_t i = 0; i < LENGTH(kinds); i++) {
+		if (strcasecmp(argument, kinds[i]) == 0) {
+			*(const char **)destination = kinds[i];
+			return 0;
+		}
+		suggestion_offer(&near, kinds[i]);
+	}
+	return fail(error, "unknown kind '%.64s'%s", argument,
+		    near.count ? suggestion_phrase(&near) : "; see `pmcctl list --help`");
+}
+
+static void keep_kind(cJSON *entries, const char *wanted)
+{
+	for (cJSON *entry = entries ? entries->child : NULL, *next; entry; entry = next) {
+		const char *kind = json_get_string(entry, "kind") ?: "";
+
+		next = entry->next;
+		if (streq(wanted, "event") ? streq(kind, "metric") || streq(kind, "profile")
+					   : !streq(kind, wanted))
+			cJSON_Delete(cJSON_DetachItemViaPointer(entries, entry));
+	}
+}
+
+static void print_names(const cJSON *entries)
+{
+	AUTO_TEXT struct text out = { 0 };
+	const cJSON *entry;
+
+	cJSON_ArrayForEach (entry, entries) {
+		terminal_escape(&out, json_get_string(entry, "name") ?: "");
+		text_add_char(&out, '\n');
+	}
+	fputs(text_string(&out), stdout);
+}
+
+/* A table for each run of one kind, so that long vendor names do not widen the others. */
+static void print_tables(const cJSON *entries)
+{
+	for (const cJSON *entry = entries ? entries->child : NULL; entry;) {
+		const char *kind = json_get_string(entry, "kind") ?: "";
+		AUTO_TABLE struct table table = { 0 };
+
+		table_column(&table, "NAME", COLUMN_LEFT);
+		table_column(&table, "KIND", COLUMN_LEFT);
+		table_column(&table, "", COLUMN_PROSE);
+		for (; entry && streq(json_get_string(entry, "kind") ?: "", kind);
+		     entry = entry->next) {
+			table_row(&table);
+			table_cell(&table, json_get_string(entry, "name") ?: "");
+			table_cell(&table, kind);
+			table_cell(&table, json_get_string(entry, "description") ?: "");
+		}
+		table_print(&table);
+		if (entry)
+			putchar('\n');
+	}
+}
+
+int verb_list(int argc, char **argv)
+{
+	AUTO_CONNECTION struct connection connection = CONNECTION_CLOSED;
+	AUTO_JSON cJSON *list = NULL;
+	bool json = false, names = false;
+	const char *kind = NULL;
+	struct reply reply;
+	struct error error;
+	const struct flag flags[] = {
+		{ 0, "kind", "KIND", flag_kind, &kind, "only this kind" },
+		{ 0, "names", NULL, flag_set, &names, "print only the names, one to a line" },
+		{ 0, "json", NULL, flag_set, &json, "print JSON" },
+		{ 0 },
+	};
+	const struct usage usage = {
+		.operands = "[PATTERN]",
+		.most = 1,
+		.description = "Lists what this machine can count. PATTERN is a glob, a piece of a "
+			       "name or a\n"
+			       "kind: hardware, software, cache, pmu, vendor, tracepoint "
+			       "(privileged), event\n"
+			       "for all of those, metric or profile.",
+		.flags = flags,
+	};
+	const char *pattern = options_parse(argc, argv, &usage)[0];
+
+	if (pattern && !kind && flag_kind(pattern, &kind, &error) == 0)
+		pattern = NULL;
+
+	int r = connection_call(&connection, "List", NULL, &reply, &error)
+			?: reply_parse(&reply, &list, &error);
+	cJSON *entries = (cJSON *)json_get(list, "entries");
+
+	if (kind)
+		keep_kind(entries, kind);
+	r = r ?: pattern_check(pattern, entries, NULL, &error);
+	if (r < 0)
+		return exit_status(r, &error);
+	pattern_prune(pattern, entries);
+	if (json)
+		exact_print(list);
+	else if (names)
+		print_names(entries);
+	else
+		print_tables(entries);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,65 @@
+#include "client/pattern.h"
+
+#include <fnmatch.h>
+
+#include "base/suggest.h"
+
+static size_t first_part(const char *pattern)
+{
+	size_t length = 0;
+
+	for (bool inside = false; pattern[length] && (inside || pattern[length] != ','); length++)
+		if (pattern[length] == '/')
+			inside = !inside && strchr(pattern + length + 1, '/');
+	return length;
+}
+
+bool pattern_matches(const char *pattern, const char *name)
+{
+	if (!pattern)
+		return true;
+
+	AUTO_FREE char *parts = xstrdup(pattern);
+
+	for (char *part = parts, *end = strchr(parts, '\0'); part < end; part += strlen(part) + 1) {
+		part += strspn(part, " ");
+		part[first_part(part)] = '\0';
+		if (*part && (strcasestr(name, part) || fnmatch(part, name, FNM_CASEFOLD) == 0))
+			return true;
+	}
+	return false;
+}
+
+static const char *name_of(const cJSON *entry)
+{
+	return entry->string ?: json_get_string(entry, "name") ?: "";
+}
+
+void pattern_prune(const char *pattern, const cJSON *parent)
+{
+	if (!pattern || !parent)
+		return;
+	for (cJSON *entry = parent->child, *next; entry; entry = next) {
+		next = entry->next;
+		if (!pattern_matches(pattern, name_of(entry)))
+			cJSON_Delete(cJSON_DetachItemViaPointer((cJSON *)parent, entry));
+	}
+}
+
+int pattern_check(const char *pattern, const cJSON *entries, const cJSON *others,
+		  struct error *error)
+{
+	const cJSON *arrays[] = { entries, others }, *entry;
+	struct suggestion near = { .wanted = pattern };
+
+	if (!pattern)
+		return 0;
+	for (size_t i = 0; i < LENGTH(arrays); i++)
+		cJSON_ArrayForEach (entry, arrays[i]) {
+			if (pattern_matches(pattern, name_of(entry)))
+				return 0;
+			suggestion_offer(&near, name_of(entry));
+		}
+	error_set(error, "no name matches '%.200s'%s", pattern, suggestion_phrase(&near));
+	return -ENOENT;
+}

@@ -1,0 +1,191 @@
+#include "client/reading/grid.h"
+
+#include "client/reading/notes.h"
+#include "client/table.h"
+#include "client/terminal.h"
+
+enum {
+	FIGURE_WIDTH = sizeof("~88.1 MB/s") - 1,
+	NOTE_WIDTH = sizeof("counted 10-90% of the time") - 1,
+	/* Longer names are folded, rather than have them turn the whole table round. */
+	NAME_WIDTH = 32,
+	LABEL_WIDTH = 40,
+};
+
+struct grid {
+	const struct reading *reading;
+	bool totals;
+	struct arena arena;
+	ARRAY(const struct item *) items;
+	ARRAY(const struct domain *) domains;
+};
+
+static void add_value(const struct grid *grid, struct table *table, const struct item *item,
+		      const cJSON *value)
+{
+	if (grid->totals && item->kind == ITEM_EVENT) {
+		table_cell(table, format_amount(json_get_number(value, "total"), item->unit).text);
+		return;
+	}
+	table_cell(table, value_format(value, item).text);
+	if (value_is_estimate(value))
+		table_colour(table, "brown");
+}
+
+static void add_core_type_rows(const struct grid *grid, struct table *table,
+			       const struct item *item)
+{
+	const struct domain *whole = reading_whole(grid->reading);
+	const cJSON *pmus = whole ? json_get(domain_value(whole, item), "pmus") : NULL;
+
+	for (const cJSON *pmu = cJSON_IsObject(pmus) ? pmus->child : NULL; pmu; pmu = pmu->next) {
+		table_row(table);
+		table_cellf(table, "  %s", pmu->string);
+		FOR_EACH (domain, &grid->domains)
+			add_value(grid, table, item,
+				  json_get(json_get(domain_value(*domain, item), "pmus"),
+					   pmu->string));
+	}
+}
+
+static void print_domain_columns(struct grid *grid, bool with_notes)
+{
+	AUTO_TABLE struct table table = { 0 };
+
+	table_column(&table, grid->items.items[0]->kind == ITEM_METRIC ? "METRIC" : "EVENT",
+		     COLUMN_LEFT);
+	FOR_EACH (domain, &grid->domains)
+		table_column(&table,
+			     arena_printf(&grid->arena, "%*s", FIGURE_WIDTH,
+					  table_capitals(&table, (*domain)->label)),
+			     COLUMN_RIGHT);
+	table_column(&table, "", COLUMN_PROSE);
+	FOR_EACH (item, &grid->items) {
+		if (item > grid->items.items && item[0]->kind == ITEM_METRIC &&
+		    item[-1]->kind != ITEM_METRIC) {
+			table_row(&table);
+			table_cell(&table, "");
+		}
+		table_row(&table);
+		table_cell(&table, (*item)->name);
+		FOR_EACH (domain, &grid->domains)
+			add_value(grid, &table, *item, domain_value(*domain, *item));
+		table_cell(&table, with_notes ? notes_coverage(grid->reading, *item).text : "");
+		add_core_type_rows(grid, &table, *item);
+	}
+	putchar('\n');
+	table_print(&table);
+}
+
+static const char *row_label(struct grid *grid, const struct domain *domain)
+{
+	if (cJSON_IsTrue(json_get(domain->json, "gone")))
+		return arena_printf(&grid->arena, "%s (gone)", domain->id);
+	return *domain->id ? domain->id : "all";
+}
+
+static void print_block(struct grid *grid, const struct item **items, size_t count,
+			bool with_package)
+{
+	AUTO_TABLE struct table table = { 0 };
+
+	table_column(&table, table_capitals(&table, grid->reading->by), COLUMN_LEFT);
+	if (with_package)
+		table_column(&table, "PKG", COLUMN_RIGHT);
+	for (size_t i = 0; i < count; i++)
+		table_column(&table, items[i]->name, COLUMN_RIGHT);
+	FOR_EACH (domain, &grid->domains) {
+		table_row(&table);
+		table_cell(&table, row_label(grid, *domain));
+		if (with_package && (*domain)->package >= 0)
+			table_cellf(&table, "%d", (*domain)->package);
+		else if (with_package)
+			table_cell(&table, "");
+		for (size_t i = 0; i < count; i++)
+			add_value(grid, &table, items[i], domain_value(*domain, items[i]));
+	}
+	putchar('\n');
+	table_print(&table);
+}
+
+/* One table after another, each with as many items as fit. */
+static void print_domain_rows(struct grid *grid, size_t width)
+{
+	const struct reading *reading = grid->reading;
+	bool with_package = json_get_number(reading->json, "packages") > 1 &&
+			    (streq(reading->by, "cpu") || streq(reading->by, "core"));
+	size_t labels = strlen(reading->by);
+
+	FOR_EACH (domain, &grid->domains)
+		labels = MAX(labels, MIN(terminal_columns(row_label(grid, *domain)), LABEL_WIDTH));
+	labels += with_package ? TABLE_GAP + strlen("PKG") : 0;
+
+	for (size_t first = 0, end = 0; first < grid->items.count; first = end) {
+		for (size_t used = labels; end < grid->items.count; end++) {
+			const struct item *item = grid->items.items[end];
+
+			used += TABLE_GAP +
+				MAX(terminal_columns(item->name),
+				    MAX(FIGURE_WIDTH, strlen("~88.1 M") + strlen(item->unit)));
+			if (used > width && end > first)
+				break;
+		}
+		print_block(grid, grid->items.items + first, end - first, with_package);
+	}
+}
+
+static size_t width_with_domain_columns(const struct grid *grid)
+{
+	size_t width = strlen("METRIC");
+
+	FOR_EACH (item, &grid->items)
+		width = MAX(width, MIN(terminal_columns((*item)->name), NAME_WIDTH));
+	FOR_EACH (domain, &grid->domains)
+		width += TABLE_GAP + MAX(FIGURE_WIDTH, strlen((*domain)->label));
+	return width;
+}
+
+static void print_heading(const struct reading *reading, bool totals, bool with_time)
+{
+	AUTO_TEXT struct text heading = { 0 };
+
+	if (with_time)
+		text_printf(&heading, "%s%s",
+			    format_time(json_get_number(reading->json, "time_usec")).text,
+			    terminal_dot());
+	reading_add_machine(reading, &heading);
+	if (totals)
+		text_printf(&heading, "%stotals since %s, metrics of the", terminal_dot(),
+			    format_time(json_get_number(reading->json, "started_usec")).text);
+	terminal_print(0, "%s%slast %s", text_string(&heading), totals ? " " : terminal_dot(),
+		       format_span(reading->window).text);
+}
+
+void grid_print(const struct reading *reading, bool totals, bool with_time)
+{
+	struct grid grid = { .reading = reading, .totals = totals };
+
+	FOR_EACH (item, &reading->items)
+		if (item->state == STATE_OK)
+			*ARRAY_PUSH(&grid.arena, &grid.items) = item;
+	FOR_EACH (domain, &reading->domains)
+		*ARRAY_PUSH(&grid.arena, &grid.domains) = domain;
+	if (reading->system && (reading->domains.count != 1 || !streq(reading->by, "package")))
+		*ARRAY_PUSH(&grid.arena, &grid.domains) = reading->system;
+
+	size_t width = terminal_width(), needed = width_with_domain_columns(&grid);
+	bool in_columns =
+		!streq(reading->by, "cgroup") && (needed <= width || grid.domains.count == 1);
+	bool notes_fit = in_columns && needed + TABLE_GAP + NOTE_WIDTH <= width;
+
+	print_heading(reading, totals, with_time);
+	if (in_columns && grid.items.count > 0)
+		print_domain_columns(&grid, notes_fit);
+	else
+		print_domain_rows(&grid, width);
+	if (!notes_fit)
+		notes_print_coverage(reading);
+	notes_print_left_out(reading);
+	notes_print_absent(reading);
+	arena_free(&grid.arena);
+}

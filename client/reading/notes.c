@@ -1,0 +1,137 @@
+#include "client/reading/notes.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "client/terminal.h"
+
+enum {
+	NAMES_SHOWN = 8,
+	CAUSES_SHOWN = 6,
+};
+
+/* Names that share a remark, so that the remark is made once. */
+struct remarks {
+	struct arena arena;
+	struct lookup positions;
+	ARRAY(struct remark {
+		const char *text;
+		string_array names;
+	}) list;
+};
+
+static void remarks_free(struct remarks *remarks)
+{
+	arena_free(&remarks->arena);
+}
+
+static void remarks_add(struct remarks *remarks, const char *name, const char *text)
+{
+	size_t position = lookup_get(&remarks->positions, text);
+
+	if (position == NOT_FOUND) {
+		position = remarks->list.count;
+		text = arena_strdup(&remarks->arena, text);
+		ARRAY_PUSH(&remarks->arena, &remarks->list)->text = text;
+		lookup_set(&remarks->positions, &remarks->arena, text, position);
+	}
+	*ARRAY_PUSH(&remarks->arena, &remarks->list.items[position].names) = name;
+}
+
+static void remarks_print(const struct remarks *remarks, const char *opening, const char *closing)
+{
+	AUTO_TEXT struct text out = { 0 };
+	size_t unsaid = 0;
+
+	if (remarks->list.count == 0)
+		return;
+	FOR_EACH (remark, &remarks->list) {
+		if (remark - remarks->list.items >= CAUSES_SHOWN) {
+			unsaid += remark->names.count;
+			continue;
+		}
+		text_add(&out, out.length ? "; " : "");
+		for (size_t i = 0; i < MIN(remark->names.count, NAMES_SHOWN); i++)
+			text_printf(&out, "%s%s", i ? ", " : "", remark->names.items[i]);
+		if (remark->names.count > NAMES_SHOWN)
+			text_printf(&out, " and %zu more", remark->names.count - NAMES_SHOWN);
+		if (*remark->text)
+			text_printf(&out, " (%s)", remark->text);
+	}
+	if (unsaid)
+		text_printf(&out, "; and %zu more", unsaid);
+	putchar('\n');
+	terminal_print(0, "%s: %s.%s", opening, text_string(&out), closing);
+}
+
+struct figure notes_coverage(const struct reading *reading, const struct item *item)
+{
+	struct figure note = { "" };
+	double low = 1, high = 0;
+
+	if (item->kind == ITEM_METRIC)
+		return note;
+	FOR_EACH (domain, &reading->domains) {
+		const cJSON *value = domain_value(domain, item);
+
+		if (value_is_estimate(value)) {
+			low = MIN(low, json_get_number(value, "coverage"));
+			high = MAX(high, json_get_number(value, "coverage"));
+		} else if (value && isnan(value_now(value)) && domain_cpu_count(domain) > 0 &&
+			   !json_get(domain->json, "gone")) {
+			note = (struct figure){ "not measured throughout" };
+		}
+	}
+	if (low > high)
+		return note;
+	if (rint(100 * low) == rint(100 * high))
+		snprintf(note.text, sizeof(note.text), "counted %.0f%% of the time", 100 * low);
+	else
+		snprintf(note.text, sizeof(note.text), "counted %.0f-%.0f%% of the time", 100 * low,
+			 100 * high);
+	return note;
+}
+
+void notes_print_coverage(const struct reading *reading)
+{
+	CLEANUP(remarks_free) struct remarks remarks = { 0 };
+
+	FOR_EACH (item, &reading->items) {
+		struct figure note = notes_coverage(reading, item);
+
+		if (*note.text)
+			remarks_add(&remarks, item->name, note.text);
+	}
+	remarks_print(&remarks, "Partly counted", "");
+}
+
+void notes_print_absent(const struct reading *reading)
+{
+	CLEANUP(remarks_free) struct remarks events = { 0 };
+	CLEANUP(remarks_free) struct remarks metrics = { 0 };
+
+	FOR_EACH (item, &reading->items)
+		if (item->state != STATE_OK && item->kind == ITEM_METRIC)
+			remarks_add(&metrics, item->name, "");
+		else if (item->state != STATE_OK)
+			remarks_add(&events, item->name,
+				    *item->reason ? item->reason : state_names[item->state]);
+	remarks_print(&events, "Not counted", " `pmcctl doctor` says more.");
+	remarks_print(&metrics, "Metrics that lack an input here", "");
+}
+
+void notes_print_left_out(const struct reading *reading)
+{
+	AUTO_TEXT struct text list = { 0 };
+
+	if (reading_left_out(reading, &list))
+		notes_print_cpus_left_out(text_string(&list));
+}
+
+void notes_print_cpus_left_out(const char *list)
+{
+	if (!list || !*list)
+		return;
+	putchar('\n');
+	terminal_print(0, "The sums leave out CPU%s %s.", strpbrk(list, ",-") ? "s" : "", list);
+}

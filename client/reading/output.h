@@ -1,0 +1,54 @@
+/* The options that all verbs with readings share, and the forms that they choose between. */
+#pragma once
+
+#include "client/options.h"
+#include "client/reading/reading.h"
+
+enum output_form {
+	OUTPUT_TABLE,
+	OUTPUT_JSON,
+	OUTPUT_CSV,
+};
+
+struct output {
+	enum output_form form;
+	enum level by; /* LEVEL_COUNT leaves it to the daemon */
+	const char *only;
+	bool totals;
+	bool repeated;	/* one of many: a table then says when it was read */
+	size_t printed; /* readings so far */
+};
+
+#define OUTPUT_DEFAULT ((struct output){ .by = LEVEL_COUNT })
+
+flag_parser flag_json, flag_csv; /* enum output_form */
+
+/* clang-format off */
+#define OUTPUT_FLAGS(output) \
+	{ 0, "only", "PATTERN", flag_string, &(output).only, "only the events and metrics that match" }, \
+	{ 0, "json", NULL, flag_json, &(output).form, "print JSON" }, \
+	{ 0, "csv", NULL, flag_csv, &(output).form, "print CSV" }
+#define LEVEL_FLAG(output) \
+	{ 0, "by", "LEVEL", flag_level, &(output).by, "cpu, core, die, node, package or system" }
+#define TOTALS_FLAG(output) \
+	{ 0, "totals", NULL, flag_set, &(output).totals, "totals in the table, in place of rates" }
+#define OWN_EVENT_FLAGS(own) \
+	{ 'e', "event", "EVENTS", flag_strings, &(own).events, "count these in place of the daemon's (privileged)" }, \
+	{ 'p', "profile", "PROFILE", flag_strings, &(own).profiles, "likewise, a profile's events and metrics" }
+/* clang-format on */
+
+/* What a caller wants counted for its own connection. */
+struct own_events {
+	string_array events, profiles;
+};
+
+#define AUTO_OWN_EVENTS CLEANUP(own_events_free)
+
+void own_events_free(struct own_events *own);
+/* Each adds its members to a request. */
+void own_events_request(const struct own_events *own, struct text *request);
+void output_request(const struct output *output, struct text *request);
+
+void output_reading(struct output *output, const struct reading *reading);
+/* Fails as reading_load() does. */
+int output_reply(struct output *output, const struct reply *reply, struct error *error);

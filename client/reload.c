@@ -1,0 +1,28 @@
+#include <stdio.h>
+
+#include "client/format.h"
+#include "client/query.h"
+#include "client/terminal.h"
+#include "client/verbs.h"
+
+static void print_outcome(const cJSON *reply)
+{
+	const cJSON *events = json_get(reply, "events"), *entry;
+	size_t counted = 0;
+
+	cJSON_ArrayForEach (entry, events)
+		counted += streq(json_get_string(entry, "state") ?: "", "ok");
+	printf("Reloaded: counting %zu of %s.\n", counted,
+	       format_plural(cJSON_GetArraySize(events), "event").text);
+	cJSON_ArrayForEach (entry, json_get(reply, "notes"))
+		terminal_print(2, "Note: %s", cJSON_GetStringValue(entry) ?: "");
+	query_print_events(events, false);
+}
+
+int verb_reload(int argc, char **argv)
+{
+	return query_run(argc, argv,
+			 "Makes the daemon read its configuration again. If that is refused, the\n"
+			 "running one stays, and this says why. Privileged.",
+			 "Reload", print_outcome);
+}

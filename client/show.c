@@ -1,0 +1,30 @@
+#include "client/reading/output.h"
+#include "client/verbs.h"
+
+int verb_show(int argc, char **argv)
+{
+	AUTO_CONNECTION struct connection connection = CONNECTION_CLOSED;
+	AUTO_TEXT struct text request = { 0 };
+	struct output output = OUTPUT_DEFAULT;
+	struct reply reply;
+	struct error error;
+	const struct flag flags[] = {
+		LEVEL_FLAG(output),
+		TOTALS_FLAG(output),
+		OUTPUT_FLAGS(output),
+		{ 0 },
+	};
+	const struct usage usage = {
+		.description =
+			"Prints the rates and metrics of about the last second, by package.\n"
+			"~ marks an estimate, and - a value that is absent.",
+		.flags = flags,
+	};
+
+	options_parse(argc, argv, &usage);
+	output_request(&output, &request);
+
+	int r = connection_call(&connection, "Snapshot", &request, &reply, &error);
+
+	return exit_status(r ?: output_reply(&output, &reply, &error), &error);
+}

@@ -1,0 +1,126 @@
+#include "client/stat/runs.h"
+
+#include <math.h>
+
+#include "client/exact.h"
+
+/* Welford's running mean, which loses no digits to large counts. */
+struct tally {
+	size_t count;
+	double mean;
+	double squares;
+};
+
+/* Returns false if the number is to be removed. Its place in the reading is in runs->key. */
+typedef bool visitor(struct runs *runs, cJSON *parent, cJSON *number);
+
+static bool add_number(struct runs *runs, UNUSED cJSON *parent, cJSON *number)
+{
+	size_t position = lookup_get(&runs->positions, text_string(&runs->key));
+
+	if (position == NOT_FOUND) {
+		position = runs->tallies.count;
+		ARRAY_PUSH(NULL, &runs->tallies);
+		lookup_set(&runs->positions, &runs->arena,
+			   arena_strdup(&runs->arena, runs->key.data), position);
+	}
+
+	struct tally *tally = &runs->tallies.items[position];
+	double deviation = number->valuedouble - tally->mean;
+
+	tally->mean += deviation / (double)++tally->count;
+	tally->squares += deviation * (number->valuedouble - tally->mean);
+	return true;
+}
+
+static bool put_mean(struct runs *runs, cJSON *parent, cJSON *number)
+{
+	size_t position = lookup_get(&runs->positions, text_string(&runs->key));
+	double count = (double)runs->count;
+
+	/* A spread, which this walk has just added. */
+	if (position == NOT_FOUND)
+		return true;
+
+	const struct tally *tally = &runs->tallies.items[position];
+	double spread = sqrt(tally->squares / (count - 1) / count) / (fabs(tally->mean) ?: 1);
+
+	if (tally->count != runs->count)
+		return false;
+	exact_replace(number, tally->mean);
+	if (streq(number->string, "count") && json_get(parent, "coverage"))
+		cJSON_AddNumberToObject(parent, "spread", spread);
+	else if (streq(runs->key.data, "window_seconds"))
+		cJSON_AddNumberToObject(parent, "window_spread", spread);
+	return true;
+}
+
+/* Totals stay those of the last run. */
+static void walk(struct runs *runs, cJSON *object, visitor *visit)
+{
+	size_t length = runs->key.length;
+
+	for (cJSON *member = cJSON_IsObject(object) ? object->child : NULL, *next; member;
+	     member = next) {
+		next = member->next;
+		text_printf(&runs->key, "\n%s", member->string);
+		if (!cJSON_IsNumber(member))
+			walk(runs, member, visit);
+		else if (!(streq(member->string, "total") && json_get(object, "coverage")) &&
+			 !visit(runs, object, member))
+			cJSON_Delete(cJSON_DetachItemViaPointer(object, member));
+		runs->key.length = length;
+	}
+}
+
+static void walk_domain(struct runs *runs, const struct domain *domain, visitor *visit)
+{
+	static const char *const members[] = { "values", "metrics" };
+
+	for (size_t i = 0; i < LENGTH(members); i++) {
+		runs->key.length = 0;
+		text_printf(&runs->key, "%s\n%s", domain->label, members[i]);
+		walk(runs, (cJSON *)json_get(domain->json, members[i]), visit);
+	}
+}
+
+static void walk_reading(struct runs *runs, struct reading *reading, visitor *visit)
+{
+	static const char *const members[] = { "window_seconds", "command_seconds" };
+
+	for (size_t i = 0; i < LENGTH(members); i++) {
+		cJSON *number = (cJSON *)json_get(reading->json, members[i]);
+
+		runs->key.length = 0;
+		text_add(&runs->key, members[i]);
+		if (cJSON_IsNumber(number))
+			visit(runs, reading->json, number);
+	}
+	FOR_EACH (domain, &reading->domains)
+		walk_domain(runs, domain, visit);
+	if (reading->system)
+		walk_domain(runs, reading->system, visit);
+}
+
+void runs_add(struct runs *runs, struct reading *reading, double command_seconds)
+{
+	cJSON_AddNumberToObject(reading->json, "command_seconds", command_seconds);
+	runs->count++;
+	walk_reading(runs, reading, add_number);
+}
+
+void runs_summarize(struct runs *runs, struct reading *last)
+{
+	cJSON_AddNumberToObject(last->json, "runs", (double)runs->count);
+	if (runs->count < 2)
+		return;
+	walk_reading(runs, last, put_mean);
+	reading_refresh(last);
+}
+
+void runs_free(struct runs *runs)
+{
+	arena_free(&runs->arena);
+	free(runs->tallies.items);
+	text_free(&runs->key);
+}

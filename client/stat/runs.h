@@ -1,0 +1,25 @@
+/* The mean and spread of readings over several runs of a command. */
+#pragma once
+
+#include "client/reading/reading.h"
+
+/* Starts zeroed. */
+struct runs {
+	size_t count;
+	struct arena arena;
+	struct lookup positions;
+	ARRAY(struct tally) tallies;
+	struct text key;
+};
+
+#define AUTO_RUNS CLEANUP(runs_free)
+
+/* Adds a reading, after giving it "command_seconds". */
+void runs_add(struct runs *runs, struct reading *reading, double command_seconds);
+/*
+ * Turns the last reading added into the mean of all, with "runs". What a run lacked is removed.
+ * After several runs, "spread" joins each count and "window_spread" the window: as in perf, the
+ * standard deviation of the mean, as a share of the mean.
+ */
+void runs_summarize(struct runs *runs, struct reading *last);
+void runs_free(struct runs *runs);

@@ -1,0 +1,196 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+
+#include "client/command.h"
+#include "client/reading/output.h"
+#include "client/stat/report.h"
+#include "client/stat/runs.h"
+#include "client/verbs.h"
+
+struct job {
+	char **command;
+	struct output output;
+	struct own_events own;
+	uint64_t repeats, delay;
+	const char *separator, *file;
+	int command_output;
+
+	struct connection connection;
+	struct reading last;
+	struct runs runs;
+	int status; /* the command's first that was not 0 */
+};
+
+static void job_free(struct job *job)
+{
+	own_events_free(&job->own);
+	connection_close(&job->connection);
+	reading_free(&job->last);
+	runs_free(&job->runs);
+}
+
+/* The caller's own events stay in force, so only the first mark names them. */
+static int call(struct job *job, const char *method, struct reply *ret, struct error *error)
+{
+	AUTO_TEXT struct text request = { 0 };
+
+	output_request(&job->output, &request);
+	if (job->connection.fd < 0)
+		own_events_request(&job->own, &request);
+	return connection_call(&job->connection, method, &request, ret, error);
+}
+
+static int mark_after_delay(struct job *job, const struct command *command, struct error *error)
+{
+	struct pollfd ended = { .fd = command->pidfd, .events = POLLIN };
+	struct timespec delay = { (time_t)(job->delay / SECOND), (long)(job->delay % SECOND) };
+	struct reply reply;
+
+	if (ppoll(&ended, 1, &delay, NULL) == 0)
+		return call(job, "Mark", &reply, error);
+	error_set(error, "nothing was counted: the command ended within the delay");
+	return -ENODATA;
+}
+
+/* With a delay, the first mark only has the request checked before the command starts. */
+static int run_once(struct job *job, struct error *error)
+{
+	struct command command;
+	struct reply reply;
+	int r = call(job, "Mark", &reply, error);
+
+	if (r < 0 || command_signal)
+		return r;
+
+	uint64_t start = clock_now(CLOCK_MONOTONIC);
+	int status = command_start(&command, job->command, job->command_output);
+
+	if (status != 0) {
+		job->status = status;
+		job->repeats = 0;
+		return 0;
+	}
+	if (job->delay) {
+		r = mark_after_delay(job, &command, error);
+		start += job->delay;
+	}
+	status = command_wait(&command);
+	job->status = job->status ?: status;
+
+	uint64_t took = clock_now(CLOCK_MONOTONIC) - start;
+
+	r = r ?: call(job, "Measure", &reply, error)
+		    ?: reading_load(&job->last, &reply, job->output.only, error);
+	if (r == 0)
+		runs_add(&job->runs, &job->last, duration_seconds(took));
+	return r;
+}
+
+/*
+ * As with perf, reports go to standard error. JSON and CSV are for a pipe, so they take standard
+ * output, and the command's goes to standard error. Returns the report's descriptor.
+ */
+static int open_report(struct job *job, struct error *error)
+{
+	bool for_pipe = job->output.form != OUTPUT_TABLE;
+	int fd = job->file ? open(job->file, O_WRONLY | O_CREAT | O_CLOEXEC, 0666)
+			   : fcntl(for_pipe ? STDOUT_FILENO : STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
+
+	job->command_output = for_pipe && !job->file ? STDERR_FILENO : STDOUT_FILENO;
+	if (fd < 0)
+		error_set(error, "cannot write %s: %s", job->file ?: "the report", strerror(errno));
+	return fd < 0 ? -EIO : fd;
+}
+
+static void print_report(struct job *job, int fd)
+{
+	/* Only now, so that a failure leaves the file's old report. Devices refuse, harmlessly. */
+	if (job->file && ftruncate(fd, 0) < 0 && errno != EINVAL)
+		log_warning("cannot empty %s: %s", job->file, strerror(errno));
+	dup2(fd, STDOUT_FILENO);
+	runs_summarize(&job->runs, &job->last);
+	if (job->separator)
+		report_print_separated(&job->last,
+				       streq(job->separator, "\\t") ? "\t" : job->separator);
+	else if (job->output.form == OUTPUT_TABLE)
+		report_print(&job->last, job->command);
+	else
+		output_reading(&job->output, &job->last);
+}
+
+static int run_all(struct job *job, struct error *error)
+{
+	if (job->separator && job->output.form != OUTPUT_TABLE)
+		return fail(error, "choose one of -x, --json and --csv");
+
+	AUTO_CLOSE int fd = open_report(job, error);
+	int r = MIN(fd, 0);
+
+	command_catch_signals();
+	while (r == 0 && job->runs.count < job->repeats && !command_signal)
+		r = run_once(job, error);
+	if (job->runs.count > 0 && job->last.json)
+		print_report(job, fd);
+	else if (command_signal && !job->status)
+		job->status = 128 + command_signal;
+	return r;
+}
+
+static void parse_options(struct job *job, int argc, char **argv)
+{
+	bool per[LEVEL_COUNT] = { 0 };
+	const struct flag flags[] = {
+		{ 'r', "repeat", "RUNS", flag_count, &job->repeats,
+		  "give the mean of this many runs" },
+		{ 'D', "delay", "DURATION", flag_milliseconds, &job->delay,
+		  "start counting this late" },
+		OWN_EVENT_FLAGS(job->own),
+		LEVEL_FLAG(job->output),
+		{ 0, "per-socket", NULL, flag_set, &per[LEVEL_PACKAGE], "perf's --by package" },
+		{ 0, "per-node", NULL, flag_set, &per[LEVEL_NODE], "perf's --by node" },
+		{ 0, "per-die", NULL, flag_set, &per[LEVEL_DIE], "perf's --by die" },
+		{ 0, "per-core", NULL, flag_set, &per[LEVEL_CORE], "perf's --by core" },
+		{ 'A', "no-aggr", NULL, flag_set, &per[LEVEL_CPU], "perf's --by cpu" },
+		{ 'a', "all-cpus", NULL, flag_set, &per[LEVEL_SYSTEM],
+		  "always so; accepted from habit" },
+		OUTPUT_FLAGS(job->output),
+		{ 'x', "field-separator", "SEP", flag_string, &job->separator,
+		  "print perf's columns" },
+		{ 'o', "output", "FILE", flag_string, &job->file, "write the report here" },
+		{ 0 },
+	};
+	const struct usage usage = {
+		.operands = "-- COMMAND",
+		.least = 1,
+		.most = OPERANDS_COMMAND,
+		.description = "Prints the whole machine's counts while COMMAND runs, to standard "
+			       "error, and\n"
+			       "exits with its status. --json and --csv go to standard output, and "
+			       "COMMAND's\n"
+			       "output then to standard error.",
+		.flags = flags,
+	};
+
+	job->command = options_parse(argc, argv, &usage);
+	for (enum level level = 0; level < LEVEL_SYSTEM; level++)
+		if (per[level])
+			job->output.by = level;
+}
+
+int verb_stat(int argc, char **argv)
+{
+	CLEANUP(job_free)
+	struct job job = {
+		.output.by = LEVEL_SYSTEM,
+		.repeats = 1,
+		.connection = CONNECTION_CLOSED,
+	};
+	struct error error;
+
+	parse_options(&job, argc, argv);
+
+	int own_status = exit_status(run_all(&job, &error), &error);
+
+	return job.status ?: own_status;
+}

@@ -1,0 +1,159 @@
+#include "client/format.h"
+#include "client/lease.h"
+#include "client/query.h"
+#include "client/table.h"
+#include "client/terminal.h"
+#include "client/verbs.h"
+
+static const char *text_of(const cJSON *object, const char *key)
+{
+	return json_get_string(object, key) ?: "";
+}
+
+static struct figure count_of(const cJSON *object, const char *key, const char *noun)
+{
+	return format_plural(json_get_number(object, key), noun);
+}
+
+static void add_row(struct table *table, const char *title)
+{
+	table_row(table);
+	table_cell(table, title);
+	table_colour(table, "bold");
+}
+
+static void add_list(struct table *table, const char *title, const cJSON *strings)
+{
+	AUTO_TEXT struct text list = { 0 };
+	const cJSON *string;
+
+	cJSON_ArrayForEach (string, strings)
+		text_printf(&list, "%s%s", list.length ? ", " : "",
+			    cJSON_GetStringValue(string) ?: "");
+	add_row(table, title);
+	table_cell(table, list.length ? text_string(&list) : "none");
+}
+
+static void add_setup(struct table *table, const cJSON *status)
+{
+	const char *left_out = json_get_string(status, "left_out");
+	double interval = json_get_number(status, "interval_usec") / 1e6;
+
+	add_row(table, "Machine");
+	table_cellf(table, "%s%s%s, CPUs %s", text_of(status, "cpu_model"),
+		    *text_of(status, "cpu_model") ? ", " : "",
+		    count_of(status, "packages", "package").text, text_of(status, "cpus"));
+	if (left_out && *left_out) {
+		add_row(table, "Left out");
+		table_cellf(table, "CPUs %s", left_out);
+	}
+	add_list(table, "Files", json_get(status, "files"));
+	add_list(table, "Profiles", json_get(status, "profiles"));
+	add_row(table, "HTTP");
+	if (json_get_string(status, "listen"))
+		table_cellf(table, "%s, by %s", text_of(status, "listen"),
+			    text_of(status, "export"));
+	else
+		table_cell(table, "off");
+	add_row(table, "Sweeps");
+	table_cellf(table, "%s%s, through %s", interval > 0 ? "every " : "on request",
+		    interval > 0 ? format_span(interval).text : "", text_of(status, "reader"));
+	add_row(table, "Counters");
+	table_cellf(table, "%.0f in %s; %s on each CPU", json_get_number(status, "counters"),
+		    count_of(status, "groups", "group").text,
+		    count_of(status, "hardware_counters", "hardware counter").text);
+}
+
+static void add_cgroups(struct table *table, const cJSON *cgroups)
+{
+	if (!cJSON_IsObject(cgroups))
+		return;
+	add_row(table, "Cgroups");
+	if (!streq(text_of(cgroups, "state"), "ok"))
+		table_cellf(table, "%s: %s", text_of(cgroups, "state"), text_of(cgroups, "reason"));
+	else if (json_get_number(cgroups, "overflow") > 0)
+		table_cellf(table, "%.0f, and %.0f past the limit",
+			    json_get_number(cgroups, "count"),
+			    json_get_number(cgroups, "overflow"));
+	else
+		table_cellf(table, "%.0f", json_get_number(cgroups, "count"));
+}
+
+static void add_cost(struct table *table, const cJSON *cost, double uptime)
+{
+	double cpu = json_get_number(cost, "cpu_seconds"), sweeps = json_get_number(cost, "sweeps");
+
+	add_row(table, "Cost");
+	table_cellf(table, "%s of CPU time (%s of a CPU), %s resident", format_span(cpu).text,
+		    format_quantity(100 * cpu / uptime, "%").text,
+		    format_amount(json_get_number(cost, "resident_bytes"), "bytes").text);
+	add_row(table, "");
+	table_cellf(table, "%s of %s each, %s", format_plural(sweeps, "sweep").text,
+		    format_span(json_get_number(cost, "sweep_seconds") / sweeps).text,
+		    count_of(cost, "connections", "connection").text);
+}
+
+static void print_metrics(const cJSON *metrics)
+{
+	AUTO_TABLE struct table table = { 0 };
+	const cJSON *metric;
+
+	if (cJSON_GetArraySize(metrics) == 0)
+		return;
+	table_column(&table, "METRIC", COLUMN_LEFT);
+	table_column(&table, "STATE", COLUMN_LEFT);
+	table_column(&table, "", COLUMN_PROSE);
+	cJSON_ArrayForEach (metric, metrics) {
+		const char *reason = json_get_string(metric, "reason");
+
+		table_row(&table);
+		table_cell(&table, text_of(metric, "name"));
+		table_cell(&table, reason ? "absent" : "ok");
+		table_colour(&table, reason ? "brown" : "green");
+		table_cell(&table, reason ?: "");
+	}
+	putchar('\n');
+	table_print(&table);
+}
+
+static void print_status(const cJSON *status)
+{
+	double uptime =
+		(json_get_number(status, "time_usec") - json_get_number(status, "started_usec")) /
+		1e6;
+	AUTO_TABLE struct table table = { 0 };
+	const cJSON *lease;
+
+	terminal_print(0, "pmcmond %s on %s%spid %.0f%sup %s", text_of(status, "version"),
+		       text_of(status, "host"), terminal_dot(), json_get_number(status, "pid"),
+		       terminal_dot(), format_span(uptime).text);
+	table_column(&table, "", COLUMN_LEFT);
+	table_column(&table, "", COLUMN_PROSE);
+	add_setup(&table, status);
+	add_cgroups(&table, json_get(status, "cgroups"));
+	cJSON_ArrayForEach (lease, json_get(status, "leases")) {
+		AUTO_TEXT struct text description = { 0 };
+
+		lease_describe(lease, &description);
+		add_row(&table, "Paused by");
+		table_cell(&table, text_string(&description));
+	}
+	add_cost(&table, json_get(status, "cost"), uptime);
+	add_row(&table, "Access");
+	table_cell(&table, cJSON_IsTrue(json_get(status, "privileged"))
+				   ? "privileged"
+				   : "unprivileged: no more than /metrics shows");
+	putchar('\n');
+	table_print(&table);
+	query_print_events(json_get(status, "events"), true);
+	print_metrics(json_get(status, "metrics"));
+}
+
+int verb_status(int argc, char **argv)
+{
+	return query_run(
+		argc, argv,
+		"Prints how the daemon is set up, the state of each event, who has paused it\n"
+		"and what it costs.",
+		"Status", print_status);
+}

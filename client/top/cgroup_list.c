@@ -1,0 +1,104 @@
+/* The cgroup view: a row for each cgroup, sorted by the selected column. */
+#include "client/pattern.h"
+#include "client/terminal.h"
+#include "client/top/view.h"
+
+enum {
+	NARROWEST_COLUMN = sizeof("~88.1 MB/s") - 1,
+	WIDEST_COLUMN = 18,
+};
+
+static int compare_paths(const void *left, const void *right)
+{
+	return strverscmp((*(const struct domain *const *)left)->id,
+			  (*(const struct domain *const *)right)->id);
+}
+
+static int width_of(const struct item *item)
+{
+	return 2 + MIN(MAX((int)terminal_columns(item->name), NARROWEST_COLUMN), WIDEST_COLUMN);
+}
+
+/* Scrolls until the selected column is in view, and returns the end of those that fit. */
+static int fit_columns(struct view *view, int width)
+{
+	view->first_item = MIN(view->first_item, view->selected);
+	for (;; view->first_item++) {
+		int end = view->first_item, used = 0;
+
+		while (end < (int)view->items.count &&
+		       ((used += width_of(view->items.items[end])) <= width ||
+			end == view->first_item))
+			end++;
+		if (end > view->selected || view->items.count == 0)
+			return end;
+	}
+}
+
+/* A path's end says the most, so it is the start that gives way. */
+static void draw_path(int row, int width, const struct domain *cgroup)
+{
+	AUTO_TEXT struct text label = { 0 };
+	const char *gone = cJSON_IsTrue(json_get(cgroup->json, "gone")) ? " (gone)" : "";
+	const char *path = cgroup->id, *slash;
+
+	while ((int)(terminal_columns(path) + strlen(gone)) + 2 * (path != cgroup->id) > width &&
+	       *path && (slash = strchr(path + 1, '/')))
+		path = slash;
+	text_printf(&label, "%s%s%s", path != cgroup->id ? ".." : "", path, gone);
+	screen_put(row, 0, width, STYLE_PLAIN, text_string(&label));
+}
+
+static void draw_rows(struct view *view, const struct domain **cgroups, int count, struct pane pane)
+{
+	int paths = (int)strlen("CGROUP");
+
+	for (int i = 0; i < count; i++)
+		paths = MAX(paths, (int)(terminal_columns(cgroups[i]->id) + strlen(" (gone)")));
+	paths = MIN(paths, pane.width / 2);
+	view->page = MAX(pane.bottom - pane.top - 1, 1);
+	view->first_domain = MAX(MIN(view->first_domain, count - view->page), 0);
+	cgroups += view->first_domain;
+	count = MIN(count - view->first_domain, view->page);
+
+	screen_put(pane.top, 0, pane.width, STYLE_BAR, "CGROUP");
+	for (int row = 0; row < count; row++)
+		draw_path(pane.top + 1 + row, paths, cgroups[row]);
+
+	int end = fit_columns(view, pane.width - paths), column = paths;
+
+	for (int i = view->first_item; i < end; column += width_of(view->items.items[i++])) {
+		const struct item *item = view->items.items[i];
+
+		screen_put(pane.top, column + 2, 2 - width_of(item),
+			   i == view->selected ? STYLE_SELECTED : STYLE_BAR, item->name);
+		for (int row = 0; row < count; row++) {
+			const cJSON *value = domain_value(cgroups[row], item);
+
+			screen_put(pane.top + 1 + row, column, -width_of(item),
+				   value_is_estimate(value) ? STYLE_WARNING : STYLE_PLAIN,
+				   value_format(value, item).text);
+		}
+	}
+}
+
+void cgroups_draw(struct view *view, struct feed *feed, struct pane pane)
+{
+	struct reading *reading = &feed->cgroups;
+	const char *filter = view->filter.length > 0 ? text_string(&view->filter) : NULL;
+	AUTO_FREE const struct domain **cgroups = xcalloc(reading->domains.count, sizeof(*cgroups));
+	size_t count = 0;
+
+	if (!reading->json) {
+		screen_put(pane.top, 0, pane.width, STYLE_WARNING, feed->cgroups_problem.text);
+		return;
+	}
+	if (view_selection(view))
+		reading_sort(reading, view_selection(view), false);
+	FOR_EACH (cgroup, &reading->domains)
+		if (pattern_matches(filter, cgroup->id))
+			cgroups[count++] = cgroup;
+	if (view->order == ORDER_NAME)
+		qsort(cgroups, count, sizeof(*cgroups), compare_paths);
+	draw_rows(view, cgroups, (int)count, pane);
+}

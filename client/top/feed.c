@@ -1,0 +1,179 @@
+#include "client/top/feed.h"
+
+/* Keys wait while a call does. */
+#define PATIENCE (3 * SECOND)
+
+void feed_init(struct feed *feed, uint64_t interval, enum level level)
+{
+	*feed = (struct feed){
+		.interval = interval,
+		.level = level,
+		.wants_heat = true,
+		.main.connection = CONNECTION_CLOSED,
+		.cores.connection = CONNECTION_CLOSED,
+		.control = CONNECTION_CLOSED,
+		.trends.interval = interval,
+	};
+}
+
+static void disconnect(struct feed *feed)
+{
+	connection_close(&feed->main.connection);
+	connection_close(&feed->cores.connection);
+	connection_close(&feed->control);
+}
+
+static int open_briskly(struct connection *connection, struct error *error)
+{
+	int r = connection->fd < 0 ? connection_open(connection, error) : 0;
+
+	connection->patience = PATIENCE;
+	return r;
+}
+
+static int ask(struct feed *feed, const char *method, const struct text *request, struct reply *ret,
+	       struct error *error)
+{
+	int r = open_briskly(&feed->control, error)
+			?: connection_call(&feed->control, method, request, ret, error);
+
+	if (r < 0)
+		connection_close(&feed->control);
+	return r;
+}
+
+static int learn_finest_level(struct feed *feed)
+{
+	AUTO_JSON cJSON *status = NULL;
+	struct reply reply;
+	int r = ask(feed, "Status", NULL, &reply, &feed->problem)
+			?: reply_parse(&reply, &status, &feed->problem);
+
+	feed->finest = LEVEL_CPU;
+	if (r < 0 || cJSON_IsTrue(json_get(status, "privileged")))
+		return r;
+	return level_parse(json_get_string(status, "export") ?: "", &feed->finest, &feed->problem);
+}
+
+/* A daemon may keep no history. The sparklines then start empty. */
+static void fetch_history(struct feed *feed)
+{
+	AUTO_TEXT struct text request = { 0 };
+	AUTO_JSON cJSON *history = NULL;
+	struct reply reply;
+	struct error error;
+
+	json_integer(&request, "since_usec",
+		     (int64_t)(MIN(feed->interval * TREND_LENGTH, DAY) / MICROSECOND));
+	if (ask(feed, "History", &request, &reply, &error) == 0 &&
+	    reply_parse(&reply, &history, &error) == 0)
+		trends_add_history(&feed->trends, history,
+				   json_get_number(feed->main.reading.json, "packages") == 1);
+}
+
+static int take_reading(struct stream *stream, const struct reply *reply, struct error *error)
+{
+	AUTO_READING struct reading fresh = { 0 };
+	struct reading old = stream->reading;
+	int r = reading_load(&fresh, reply, NULL, error);
+
+	if (r == 0) {
+		stream->reading = fresh;
+		fresh = old;
+	}
+	return r;
+}
+
+/* A snapshot comes first, so that there is something to show at once. */
+static int start_stream(struct feed *feed, struct stream *stream, enum level level,
+			struct error *error)
+{
+	AUTO_TEXT struct text request = { 0 };
+	struct reply reply;
+
+	json_string(&request, "by", level_names[level]);
+
+	int r = open_briskly(&stream->connection, error)
+			?: connection_call(&stream->connection, "Snapshot", &request, &reply, error)
+				   ?: take_reading(stream, &reply, error);
+
+	json_integer(&request, "interval_usec", (int64_t)(feed->interval / MICROSECOND));
+	return r ?: connection_send(&stream->connection, "Watch", &request, CALL_MORE, error);
+}
+
+int feed_connect(struct feed *feed)
+{
+	disconnect(feed);
+
+	int r = learn_finest_level(feed);
+
+	feed->level = MAX(feed->level, feed->finest);
+	if (r == 0 && feed->wants_heat && !feed->wants_cgroups && feed->finest <= LEVEL_CORE &&
+	    feed->level != LEVEL_CORE)
+		r = start_stream(feed, &feed->cores, LEVEL_CORE, &feed->problem);
+	else if (r == 0)
+		reading_free(&feed->cores.reading);
+	r = r ?: start_stream(feed, &feed->main, feed->level, &feed->problem);
+	if (r < 0) {
+		disconnect(feed);
+		return r;
+	}
+	feed->last_reply = clock_now(CLOCK_MONOTONIC);
+	trends_add_reading(&feed->trends, &feed->main.reading);
+	if (feed->level >= LEVEL_PACKAGE)
+		fetch_history(feed);
+	feed_fetch_cgroups(feed);
+	return 0;
+}
+
+bool feed_is_connected(const struct feed *feed)
+{
+	return feed->main.connection.fd >= 0;
+}
+
+void feed_fetch_cgroups(struct feed *feed)
+{
+	struct reply reply;
+
+	if (feed->wants_cgroups &&
+	    (ask(feed, "Cgroups", NULL, &reply, &feed->cgroups_problem)
+		     ?: reading_load(&feed->cgroups, &reply, NULL, &feed->cgroups_problem)) < 0)
+		reading_free(&feed->cgroups);
+}
+
+void feed_receive(struct feed *feed, struct stream *stream)
+{
+	struct reply reply;
+
+	do {
+		if (connection_receive(&stream->connection, &reply, &feed->problem) < 0 ||
+		    take_reading(stream, &reply, &feed->problem) < 0) {
+			disconnect(feed);
+			return;
+		}
+		if (stream == &feed->main)
+			trends_add_reading(&feed->trends, &stream->reading);
+	} while (connection_has_reply(&stream->connection));
+
+	if (stream == &feed->main) {
+		feed->last_reply = clock_now(CLOCK_MONOTONIC);
+		feed_fetch_cgroups(feed);
+	}
+}
+
+const struct reading *feed_cores(const struct feed *feed)
+{
+	const struct reading *cores =
+		feed->level == LEVEL_CORE ? &feed->main.reading : &feed->cores.reading;
+
+	return feed->wants_heat && cores->json ? cores : NULL;
+}
+
+void feed_free(struct feed *feed)
+{
+	disconnect(feed);
+	reading_free(&feed->main.reading);
+	reading_free(&feed->cores.reading);
+	reading_free(&feed->cgroups);
+	trends_free(&feed->trends);
+}

@@ -1,0 +1,37 @@
+/* Keeps top's readings fresh, through changes of level and restarts of the daemon. */
+#pragma once
+
+#include "client/top/trends.h"
+
+/* A Watch, and its last reading. */
+struct stream {
+	struct connection connection;
+	struct reading reading;
+};
+
+struct feed {
+	uint64_t interval;
+	enum level level;
+	bool wants_heat, wants_cgroups;
+
+	enum level finest; /* that this caller may see */
+	struct stream main;
+	struct stream cores; /* for the heat map, unless `main` is by core */
+	struct connection control;
+	struct reading cgroups;
+	struct error cgroups_problem;
+	struct error problem; /* why it is not connected */
+	struct trends trends;
+	uint64_t last_reply; /* CLOCK_MONOTONIC */
+};
+
+void feed_init(struct feed *feed, uint64_t interval, enum level level);
+/* Starts again, at feed->level or the finest allowed. On failure the old readings stay. */
+int feed_connect(struct feed *feed);
+bool feed_is_connected(const struct feed *feed);
+/* Takes in what the daemon has sent to a stream. */
+void feed_receive(struct feed *feed, struct stream *stream);
+void feed_fetch_cgroups(struct feed *feed);
+/* The reading by core, or NULL. */
+const struct reading *feed_cores(const struct feed *feed);
+void feed_free(struct feed *feed);

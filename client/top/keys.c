@@ -1,0 +1,161 @@
+#include "client/top/keys.h"
+
+#include <stdio.h>
+
+#include "client/command.h"
+#include "client/terminal.h"
+
+enum {
+	FILTER_LIMIT = 200,
+	FAR = 1 << 20,
+};
+
+static void edit_filter(struct view *view, int key)
+{
+	struct text *filter = &view->filter;
+
+	if (key == KEY_ESCAPE)
+		filter->length = 0;
+	if (key == KEY_ESCAPE || key == KEY_RETURN)
+		view->editing_filter = false;
+	else if (key == KEY_ERASE)
+		/* All the bytes of one UTF-8 character. */
+		while (filter->length > 0 && (filter->data[--filter->length] & 0xc0) == 0x80)
+			continue;
+	else if (key >= ' ' && key < KEY_ABOVE && filter->length < FILTER_LIMIT)
+		text_add_char(filter, (char)key);
+}
+
+/* Items run down the main list, and across the cgroup view. */
+static void move(struct view *view, const struct feed *feed, int down, int across)
+{
+	int items = feed->wants_cgroups ? across : down;
+
+	if (items != 0)
+		view_select(view, view->selected + items);
+	view->first_domain = MAX(view->first_domain + (feed->wants_cgroups ? down : across), 0);
+}
+
+static void change_level(struct view *view, struct feed *feed, int step)
+{
+	int count = LEVEL_COUNT - (int)feed->finest;
+
+	if (feed->finest > LEVEL_CPU)
+		view->message = KEYS_LEVEL_DENIED;
+	feed->level = feed->finest + ((int)feed->level - (int)feed->finest + step + count) % count;
+	feed->wants_cgroups = false;
+	view->first_domain = 0;
+	feed_connect(feed);
+}
+
+/* On the normal screen, where the result stays after top has ended. */
+static void blame(struct view *view)
+{
+	const struct item *item = view_selection(view);
+
+	if (!item || item->kind != ITEM_EVENT) {
+		view->message = "Select an event to blame. Metrics cannot be sampled.";
+		return;
+	}
+
+	AUTO_FREE char *program = command_own_path();
+	const char *words[] = { program, "--socket", connection_path(),
+				"blame", "-e",	     item->name,
+				"--for", "2s",	     NULL };
+	struct command command;
+
+	screen_leave();
+	putchar('\n');
+	terminal_print(0, "Sampling %s for 2 s.", item->name);
+	fflush(stdout);
+	if (command_start(&command, (char **)words, STDOUT_FILENO) == 0)
+		command_wait(&command);
+	/* Ctrl-C was meant for blame. */
+	if (command_signal == SIGINT)
+		command_signal = 0;
+	fputs("\nEnter goes back to top. ", stdout);
+	fflush(stdout);
+	for (char byte = 0; !command_signal && byte != '\n' && read(STDIN_FILENO, &byte, 1) == 1;)
+		continue;
+}
+
+static bool handle_motion(struct view *view, const struct feed *feed, int key)
+{
+	const struct {
+		int key, down, across;
+	} motions[] = {
+		{ KEY_ABOVE, -1, 0 },
+		{ 'k', -1, 0 },
+		{ KEY_BELOW, 1, 0 },
+		{ 'j', 1, 0 },
+		{ KEY_PAGE_ABOVE, -view->page, 0 },
+		{ KEY_PAGE_BELOW, view->page, 0 },
+		{ KEY_FIRST, -FAR, 0 },
+		{ KEY_LAST, FAR, 0 },
+		{ KEY_BEFORE, 0, -1 },
+		{ KEY_AFTER, 0, 1 },
+	};
+
+	for (size_t i = 0; i < LENGTH(motions); i++)
+		if (key == motions[i].key) {
+			move(view, feed, motions[i].down, motions[i].across);
+			return true;
+		}
+	return false;
+}
+
+static void handle_command(struct view *view, struct feed *feed, int key)
+{
+	switch (key) {
+	case '?':
+	case 'h':
+		view->help = true;
+		break;
+	case '/':
+		view->editing_filter = true;
+		break;
+	case KEY_ESCAPE:
+		view->filter.length = 0;
+		break;
+	case 's':
+		view->order =
+			(MAX(view->order, feed->wants_cgroups ? ORDER_VALUE : 0) + 1) % ORDER_COUNT;
+		break;
+	case 'l':
+	case 'L':
+		change_level(view, feed, key == 'l' ? -1 : 1);
+		break;
+	case 'm':
+		if (feed->finest > LEVEL_CORE)
+			view->message = "The heat map needs privilege, as it shows each core.";
+		feed->wants_heat = !feed->wants_heat;
+		feed_connect(feed);
+		break;
+	case 'c':
+		feed->wants_cgroups = !feed->wants_cgroups;
+		view->first_item = view->first_domain = 0;
+		view->filter.length = 0;
+		feed_connect(feed);
+		break;
+	case 'b':
+		blame(view);
+		break;
+	}
+}
+
+bool keys_handle(struct view *view, struct feed *feed, int key)
+{
+	if (key == KEY_OTHER)
+		return true;
+	view_arrange(view, feed);
+	view->message = NULL;
+	if (view->help)
+		view->help = false;
+	else if (view->editing_filter && key < KEY_ABOVE)
+		edit_filter(view, key);
+	else if (key == 'q')
+		return false;
+	else if (!handle_motion(view, feed, key))
+		handle_command(view, feed, key);
+	return true;
+}

@@ -1,0 +1,177 @@
+#include "client/top/screen.h"
+
+#define NCURSES_NOMACROS
+#include <curses.h>
+
+#include "base/library.h"
+#include "client/terminal.h"
+
+enum {
+	ESCAPE_DELAY_MS = 50
+};
+
+static struct {
+	LIBRARY_FUNCTION(cbreak);
+	LIBRARY_FUNCTION(curs_set);
+	LIBRARY_FUNCTION(endwin);
+	LIBRARY_FUNCTION(getmaxx);
+	LIBRARY_FUNCTION(getmaxy);
+	LIBRARY_FUNCTION(init_pair);
+	LIBRARY_FUNCTION(keypad);
+	LIBRARY_FUNCTION(mvwaddnstr);
+	LIBRARY_FUNCTION(newterm);
+	LIBRARY_FUNCTION(newwin);
+	LIBRARY_FUNCTION(nodelay);
+	LIBRARY_FUNCTION(noecho);
+	LIBRARY_FUNCTION(set_escdelay);
+	LIBRARY_FUNCTION(start_color);
+	LIBRARY_FUNCTION(use_default_colors);
+	LIBRARY_FUNCTION(wattrset);
+	LIBRARY_FUNCTION(werase);
+	LIBRARY_FUNCTION(wgetch);
+	LIBRARY_FUNCTION(wrefresh);
+} curses;
+
+/* A style's colour pair has its number. -1 is the terminal's own colour. */
+static const struct look {
+	attr_t attributes;
+	short colour;
+} looks[] = {
+	[STYLE_PLAIN] = { A_NORMAL, -1 },
+	[STYLE_BOLD] = { A_BOLD, -1 },
+	[STYLE_BAR] = { A_REVERSE, -1 },
+	[STYLE_SELECTED] = { A_REVERSE, COLOR_CYAN },
+	[STYLE_WARNING] = { A_NORMAL, COLOR_YELLOW },
+	[STYLE_TREND] = { A_NORMAL, COLOR_CYAN },
+	[STYLE_COLD] = { A_NORMAL, COLOR_BLUE },
+	{ A_NORMAL, COLOR_GREEN },
+	{ A_NORMAL, COLOR_YELLOW },
+	{ A_NORMAL, COLOR_RED },
+};
+
+static WINDOW *window;
+static bool coloured;
+static struct text scratch;
+
+static bool load(struct error *error)
+{
+	const struct library_symbol symbols[] = {
+		LIBRARY_SYMBOL(curses, cbreak),
+		LIBRARY_SYMBOL(curses, curs_set),
+		LIBRARY_SYMBOL(curses, endwin),
+		LIBRARY_SYMBOL(curses, getmaxx),
+		LIBRARY_SYMBOL(curses, getmaxy),
+		LIBRARY_SYMBOL(curses, init_pair),
+		LIBRARY_SYMBOL(curses, keypad),
+		LIBRARY_SYMBOL(curses, mvwaddnstr),
+		LIBRARY_SYMBOL(curses, newterm),
+		LIBRARY_SYMBOL(curses, newwin),
+		LIBRARY_SYMBOL(curses, nodelay),
+		LIBRARY_SYMBOL(curses, noecho),
+		LIBRARY_SYMBOL(curses, set_escdelay),
+		LIBRARY_SYMBOL(curses, start_color),
+		LIBRARY_SYMBOL(curses, use_default_colors),
+		LIBRARY_SYMBOL(curses, wattrset),
+		LIBRARY_SYMBOL(curses, werase),
+		LIBRARY_SYMBOL(curses, wgetch),
+		LIBRARY_SYMBOL(curses, wrefresh),
+	};
+
+	return library_load("libncursesw.so.6", symbols, LENGTH(symbols), error);
+}
+
+int screen_open(struct error *error)
+{
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+		return fail(error, "top needs a terminal; `pmcctl watch` writes to a pipe");
+	if (!load(error))
+		return -ELIBACC;
+	terminal_is_utf8();
+	/* With these set, ncurses would not follow a resize. */
+	unsetenv("LINES");
+	unsetenv("COLUMNS");
+	if (streq(getenv("TERM") ?: "dumb", "dumb") || !curses.newterm(NULL, stdout, stdin))
+		return fail(error, "top cannot draw on a terminal of type '%.64s'; set TERM",
+			    getenv("TERM") ?: "");
+	window = curses.newwin(0, 0, 0, 0);
+	curses.cbreak();
+	curses.noecho();
+	curses.curs_set(0);
+	curses.keypad(window, true);
+	curses.nodelay(window, true);
+	curses.set_escdelay(ESCAPE_DELAY_MS);
+	coloured = terminal_has_colour() && curses.start_color() == OK &&
+		   curses.use_default_colors() == OK;
+	for (size_t style = 1; coloured && style < LENGTH(looks); style++)
+		curses.init_pair((short)style, looks[style].colour, -1);
+	return 0;
+}
+
+void screen_leave(void)
+{
+	curses.endwin();
+}
+
+void screen_close(void)
+{
+	screen_leave();
+	text_free(&scratch);
+}
+
+int screen_key(void)
+{
+	static const int translations[][2] = {
+		{ ERR, KEY_NONE },
+		{ KEY_UP, KEY_ABOVE },
+		{ KEY_DOWN, KEY_BELOW },
+		{ KEY_LEFT, KEY_BEFORE },
+		{ KEY_RIGHT, KEY_AFTER },
+		{ KEY_PPAGE, KEY_PAGE_ABOVE },
+		{ KEY_NPAGE, KEY_PAGE_BELOW },
+		{ KEY_HOME, KEY_FIRST },
+		{ KEY_END, KEY_LAST },
+		{ KEY_BACKSPACE, KEY_ERASE },
+		{ 0x7f, KEY_ERASE },
+		{ KEY_ENTER, KEY_RETURN },
+		{ KEY_F(1), '?' },
+	};
+	int key = curses.wgetch(window);
+
+	for (size_t i = 0; i < LENGTH(translations); i++)
+		if (key == translations[i][0])
+			return translations[i][1];
+	return key < KEY_MIN ? key : KEY_OTHER;
+}
+
+struct screen_size screen_begin(void)
+{
+	curses.werase(window);
+	return (struct screen_size){ curses.getmaxy(window), curses.getmaxx(window) };
+}
+
+void screen_put(int row, int column, int width, enum style style, const char *text)
+{
+	int room = MIN(abs(width), curses.getmaxx(window) - column);
+	int padding = room - (int)terminal_columns(text);
+
+	if (room <= 0)
+		return;
+	scratch.length = 0;
+	if (width < 0 && padding > 0)
+		text_printf(&scratch, "%*s", padding, "");
+	terminal_escape(&scratch, text);
+	if (width > 0 && padding > 0)
+		text_printf(&scratch, "%*s", padding, "");
+	if (padding < 0) {
+		scratch.length = terminal_fit(text_string(&scratch), (size_t)room - 1);
+		text_add(&scratch, terminal_is_utf8() ? "…" : ">");
+	}
+	curses.wattrset(window, (int)(looks[style].attributes |
+				      (coloured ? NCURSES_BITS(style, 0) : A_NORMAL)));
+	curses.mvwaddnstr(window, row, column, text_string(&scratch), (int)scratch.length);
+}
+
+void screen_show(void)
+{
+	curses.wrefresh(window);
+}

@@ -1,0 +1,89 @@
+#include <poll.h>
+
+#include "client/command.h"
+#include "client/options.h"
+#include "client/top/keys.h"
+#include "client/verbs.h"
+
+#define SHORTEST_INTERVAL (10 * MILLISECOND)
+
+enum {
+	/* With no reply for this long, top looks for the daemon, or says that it is silent. */
+	IDLE_MS = 1500,
+	RETRY_MS = 500,
+};
+
+/* Returns false to quit. Sets `changed` unless only the heat map's reading came. */
+static bool wait_and_handle(struct view *view, struct feed *feed, bool *changed)
+{
+	struct pollfd watched[] = {
+		{ .fd = STDIN_FILENO, .events = POLLIN },
+		{ .fd = feed->cores.connection.fd, .events = POLLIN },
+		{ .fd = feed->main.connection.fd, .events = POLLIN },
+	};
+	int ready = poll(watched, LENGTH(watched), feed_is_connected(feed) ? IDLE_MS : RETRY_MS);
+
+	if (command_signal || watched[0].revents & ~POLLIN)
+		return false;
+	if (watched[1].revents)
+		feed_receive(feed, &feed->cores);
+	if (watched[2].revents && feed_is_connected(feed))
+		feed_receive(feed, &feed->main);
+	if (ready == 0 && !feed_is_connected(feed))
+		feed_connect(feed);
+	*changed = ready != 1 || !watched[1].revents || !feed_is_connected(feed);
+
+	/* A resize interrupts poll(), and ncurses takes it up with the keys. */
+	for (int key; *changed && !command_signal && (key = screen_key()) != KEY_NONE;)
+		if (!keys_handle(view, feed, key))
+			return false;
+	return !command_signal;
+}
+
+int verb_top(int argc, char **argv)
+{
+	CLEANUP(view_free) struct view view = { 0 };
+	CLEANUP(feed_free) struct feed feed;
+	enum level level = LEVEL_PACKAGE;
+	uint64_t interval = SECOND;
+	const char *only = "";
+	struct error error;
+	const struct flag flags[] = {
+		{ 'I', "interval", "DURATION", flag_milliseconds, &interval, "1s by default" },
+		{ 0, "by", "LEVEL", flag_level, &level, "the level to start at" },
+		{ 0, "only", "PATTERN", flag_string, &only, "the filter to start with" },
+		{ 0 },
+	};
+	const struct usage usage = {
+		.description = "Shows the metrics and rates live, with their recent past and a "
+			       "heat map of\n"
+			       "the cores. ? lists the keys.",
+		.flags = flags,
+	};
+
+	options_parse(argc, argv, &usage);
+	text_add(&view.filter, only);
+	feed_init(&feed, interval, level);
+	if (interval < SHORTEST_INTERVAL)
+		return exit_status(fail(&error, "--interval: the shortest is 10ms"), &error);
+
+	int r = feed_connect(&feed);
+
+	if (r < 0)
+		return exit_status(r, &feed.problem);
+	if (feed.level != level)
+		view.message = KEYS_LEVEL_DENIED;
+	command_catch_signals();
+	r = screen_open(&error);
+	if (r < 0)
+		return exit_status(r, &error);
+
+	bool changed = true;
+
+	do
+		if (changed)
+			view_draw(&view, &feed);
+	while (wait_and_handle(&view, &feed, &changed));
+	screen_close();
+	return EXIT_SUCCESS;
+}
