@@ -1,0 +1,264 @@
+pmcctl(1)
+
+# NAME
+
+pmcctl - show what the performance counters of each CPU package count
+
+# SYNOPSIS
+
+*pmcctl* [*--socket* _PATH_] [_VERB_] [_OPTION_]...
+
+# DESCRIPTION
+
+*pmcctl* asks *pmcmond*(8) for its counts and prints them. With no verb it does
+*show*. *pmcctl* _VERB_ *--help* lists a verb's options.
+
+Root, the daemon's own user and its *admin_group* are privileged. Other users
+change nothing and see no more than */metrics* shows: no level finer than the
+daemon's *export* level, and no reading fresher than its *min_interval*.
+
+In tables, *~* marks an estimate, scaled up from part of the time, and *-* a
+value that is absent. Neither is ever shown as a plain zero. Every form of
+output says when a sum leaves CPUs out.
+
+# COMMON OPTIONS
+
+*--socket* _PATH_
+	The daemon's socket. The default is *$PMCMON_SOCKET*, or else
+	_/run/pmcmon/pmcmon.sock_.
+
+*--by* _LEVEL_
+	*cpu*, *core*, *die*, *node*, *package* or *system*. Tables name a die
+	as _PACKAGE_._DIE_, and a core by its lowest CPU.
+
+*--only* _PATTERN_
+	Only the events and metrics that match. A pattern is a glob or a piece
+	of a name, in any letter case. Commas part several: *--only ipc,cache*.
+
+*--json*
+	The daemon's reply on one line, with every digit of each count.
+
+*--csv*
+	A header and a row for each value. See *CSV*.
+
+*--totals*
+	In a table, each event's total since the daemon started, in place of its
+	rate.
+
+*-e*, *--event* _EVENTS_; *-p*, *--profile* _PROFILE_
+	For *stat* and *watch*: count these in place of the daemon's own events.
+	They take the same values as for *pmcmond*(8), and may be repeated. They
+	are opened for this command alone and never reach */metrics*.
+	Privileged.
+
+A _DURATION_ has a unit: *250ms*, *1.5s*, *1h 30min*. For *-I* and *-D* a bare
+number is milliseconds, as in *perf-stat*(1).
+
+# VERBS
+
+## show
+
+The rates and metrics of about the last second, with a column for each package.
+Where the domains do not fit side by side, each gets a row. On a hybrid CPU,
+rows under an event split it by core type.
+
+## watch [-I DURATION] [-n COUNT]
+
+A reading after each interval (1s by default, at least 10ms), with rates since
+the one before. It ends after _COUNT_ readings, or fails when the daemon stops.
+
+## top [-I DURATION]
+
+A full-screen view: metrics and rates, sparklines that start from the daemon's
+history, and a heat map of the selected row on each core. It waits for a daemon
+that restarts. The heat map needs access to the *core* level.
+
+[[ *Key*
+:[ *Does*
+|  Up, Down, k, j
+:  selects a row; also PgUp, PgDn, Home and End
+|  Left, Right
+:  scrolls the domains, or sorts cgroups by another column
+|  l, L
+:  goes to a finer or a coarser level
+|  s
+:  sorts as configured, by value or by name
+|  /
+:  filters by a pattern; Esc clears it
+|  m
+:  turns the heat map on or off
+|  c
+:  shows cgroups, and goes back
+|  b
+:  runs *blame* on the selected event for 2 s
+|  ?
+:  lists the keys
+|  q
+:  quits
+
+## history [--since DURATION]
+
+A sparkline for each package's events and metrics, with the lowest, mean and
+highest value and the time of the highest. Bars rise from zero; a bar that
+stands for several points shows their highest, or a blank if one is a gap. Past
+the daemon's *history* setting the steps are minutes, for up to a day. *--json*
+and *--csv* give every point, with *null* or an empty field in a gap.
+
+## cgroups [--sort NAME] [-n COUNT] [PATH]
+
+The counts of each matched cgroup at or below _PATH_, sorted by the first event
+or by the event or metric _NAME_. *(unmatched)* is the work outside them all.
+A cgroup that has been removed is marked *(gone)* while it lingers; *--totals*
+then gives its final counts. The daemon needs a *[cgroups]* section.
+
+## stat [-r RUNS] [-D DELAY] [-x SEP] [-o FILE] -- COMMAND
+
+The whole machine's counts from just before _COMMAND_ starts to just after it
+ends, by *system* unless *--by* says otherwise. It exits with the command's
+status. *-a*, *-A*, *--per-socket*, *--per-node*, *--per-die* and *--per-core*
+mean what they do to *perf-stat*(1). Without privilege the counts start and end
+at the daemon's shared readings, so they cover up to *min_interval* more.
+
+The report goes to standard error, or to _FILE_. *--json* and *--csv* go to
+standard output, and the command's own output then goes to standard error,
+unless there is a _FILE_.
+
+*-r*, *--repeat* _RUNS_
+	Gives the mean of each count and metric. As in perf, *+-* is the standard
+	deviation of that mean, relative to it. JSON has it as a fraction, in
+	*spread*. Ctrl-C reports the runs so far. The exit status is the first
+	that was not 0.
+
+*-D*, *--delay* _DELAY_
+	Starts counting this long after the command starts.
+
+*-x*, *--field-separator* _SEP_
+	Prints perf's columns: the domain and its number of CPUs (where perf has
+	them), count, unit, event, spread (with *-r*), nanoseconds counted,
+	percentage of the time counted, rate and the rate's unit. A count may be
+	*<not counted>* or *<not supported>*. A metric has a line with only the
+	last two. A line that starts with *#* names the CPUs left out.
+
+## diff A.json B.json
+
+Compares two readings saved with *--json*, largest relative change first: their
+counts if both are from *stat*, or else their rates. For two snapshots from one
+run of the daemon, *BETWEEN* is what was counted from A to B. Both must be at one
+level; *--by system* compares only their sums. A file of *-* is standard input.
+It needs no daemon.
+
+## list [--kind KIND] [--names] [PATTERN]
+
+The events, metrics and profiles of this machine. _KIND_ is *hardware*,
+*software*, *cache*, *pmu*, *vendor*, *tracepoint*, *event* for all of those,
+*metric* or *profile*. A _PATTERN_ that is a kind means that kind. Tracepoints
+are listed for privileged users.
+
+## status
+
+How the daemon is set up, how many hardware counters it holds, who has paused
+it, what it costs, and the state of each event and metric.
+
+## doctor
+
+For each event that is not counted, the cause and what mends it. For a
+privileged user it also counts a loop of known length, to catch a PMU that
+counts wrongly. It changes nothing, and exits 1 if it finds a problem. With no
+daemon it runs *pmcmond --doctor*, from its own folder, _../sbin_ or *$PATH*.
+
+## reload
+
+Applies the configuration again, and lists the events that are not counted. If
+the configuration is refused, the running one stays, and this prints why and
+exits 2. Privileged.
+
+## pause [--name NAME] [--for DURATION] [-- COMMAND]
+
+Takes a lease on the hardware counters, and returns or starts _COMMAND_ once the
+daemon has let go of them. Software events go on. Counting resumes when the last
+lease ends. Privileged.
+
+With a command, *pmcctl* becomes that command. A detached process holds the
+lease until the command ends in any way, SIGKILL included.
+
+Without one, the lease lasts until *resume*. _NAME_ is up to 128 letters, digits
+and *.\_:@-*, and *manual* by default. Taking a name again only sets its end.
+
+Both kinds end after _DURATION_ at the latest, and outlast a restart of the
+daemon. With no daemon *pause* succeeds, and leaves the lease in the folder
+_SOCKET_*.leases* for the next one, provided that the socket's folder exists.
+
+## resume [--name NAME]
+
+Ends a named lease. It succeeds if there is no such lease, or no daemon.
+Privileged.
+
+## rules
+
+The configured metrics as a Prometheus rule file.
+
+# CSV
+
+An absent value is an empty field. Control bytes in a name are written as
+*\\x*_NN_, and a name that starts with one of *=+-@* gets a *'* before it, so
+that a spreadsheet keeps it as text.
+
+*show*, *watch*, *cgroups*, *stat*
+	time_usec, window_seconds, level, id, package, cpus, left_out, kind, name,
+	unit, state, value, total, rate and coverage; *stat* adds count and
+	spread. Gauges and metrics fill value. There is no row for the sum of
+	the domains.
+
+*history*
+	package, left_out, kind, name, unit, time_usec and value.
+
+*diff*
+	domain, left_out, kind, name, unit, measure, a, b, change (a fraction of
+	a) and between. Its JSON has the same members.
+
+# ENVIRONMENT
+
+*PMCMON_SOCKET*
+	The daemon's socket.
+
+*NO_COLOR*
+	Turns colour off. There is none in a pipe either way.
+
+*COLUMNS*
+	The width to fit tables to, in place of the terminal's. With neither,
+	long cells are not folded.
+
+*LC_ALL*, *LC_CTYPE*, *LANG*
+	Outside a UTF-8 locale, tables and *top* use only ASCII.
+
+# EXIT STATUS
+
+0 on success, 1 on failure, and 2 for bad usage or configuration. With a command
+it is the command's status, 128 plus the signal that ended it, or 126 or 127 if
+it cannot be run.
+
+# EXAMPLES
+
+Which core switches the most:
+
+```
+pmcctl show --by core --only context-switches
+```
+
+What a build costs the machine, before and after a change:
+
+```
+pmcctl stat -r 5 --json -- make -B >before.json
+pmcctl stat -r 5 --json -- make -B >after.json
+pmcctl diff before.json after.json
+```
+
+Give a profiler all the counters:
+
+```
+pmcctl pause -- perf record -a sleep 10
+```
+
+# SEE ALSO
+
+*pmcmond*(8), *pmcmond.conf*(5), *perf-stat*(1)
