@@ -119,6 +119,8 @@ static void offer_vendor(void *suggestion, const char *name, UNUSED const char *
 static void offer_events(struct resolver *resolver, bool bare, const source_array *sources,
 			 struct suggestion *suggestion)
 {
+	/* Intel's uncore has thousands of names, which all start alike. */
+	bool uncore = strncasecmp(suggestion->wanted, "unc", 3) == 0;
 	const struct source *last = NULL;
 	struct error reported_by_the_search;
 
@@ -135,7 +137,7 @@ static void offer_events(struct resolver *resolver, bool bare, const source_arra
 		if (!bare)
 			FOR_EACH (key, source_field_names(source))
 				suggestion_offer(suggestion, *key);
-		if (looks_like_vendor_name(suggestion->wanted))
+		if (looks_like_vendor_name(suggestion->wanted) && (!bare || uncore == !!after_prefix(source->family, "uncore_")))
 			catalogue_list_vendor(resolver, source, offer_vendor, suggestion,
 					      &reported_by_the_search);
 	}

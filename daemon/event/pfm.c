@@ -204,10 +204,13 @@ static bool encode_name(struct pfm *pfm, const struct pfm_table *table, const ch
 	if (table->pmu->kind == PMU_CORE &&
 	    !strip_control(table->name, table->pmu->cpu_id, name, &codes[0]))
 		return false;
+	if (pfm_model_is_wrong(table->name, name, codes[0]))
+		return false;
 	/* A caching agent's two filter registers are the halves of config1. */
 	alias->terms = arena_printf(pfm->arena, "config=%#" PRIx64 ",config1=%#" PRIx64, codes[0],
 				    codes[1] | codes[2] << 32);
-	alias->description = describe(pfm, encoding.idx, strchr(name, '.'));
+	if (!alias->description)
+		alias->description = describe(pfm, encoding.idx, strchr(name, '.'));
 	return true;
 }
 
@@ -239,11 +242,10 @@ const struct alias *pfm_find(struct pfm *pfm, const struct pmu *pmu, const char 
 }
 
 /* Some names need a value beside them, for which perf's syntax has no place. */
-static void add_if_complete(struct pfm *pfm, struct pfm_table *table, const char *event,
-			    const char *mask)
+static void add_if_complete(struct pfm *pfm, struct pfm_table *table, const char *event, const char *mask, const char *description)
 {
 	char name[NAME_MAX];
-	struct alias alias = { 0 };
+	struct alias alias = { .description = description };
 
 	snprintf(name, sizeof(name), "%s%s%s", event, *mask ? "." : "", mask);
 	if (!encode_name(pfm, table, name, &alias))
@@ -266,10 +268,10 @@ static void add_event(struct pfm *pfm, struct pfm_table *table, int index)
 		    mask.type != PFM_ATTR_UMASK)
 			continue;
 		has_masks = true;
-		add_if_complete(pfm, table, event.name, mask.name);
+		add_if_complete(pfm, table, event.name, mask.name, mask.desc);
 	}
 	if (!has_masks)
-		add_if_complete(pfm, table, event.name, "");
+		add_if_complete(pfm, table, event.name, "", event.desc);
 }
 
 void pfm_list(struct pfm *pfm, const struct pmu *pmu, alias_visitor *visit, void *context)

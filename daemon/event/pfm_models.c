@@ -48,3 +48,26 @@ bool pfm_model_may_detect(const struct machine *machine)
 	return !machine->foreign && machine->core_pmu_count == 1 &&
 	       !after_prefix(machine->cpu_id, "AuthenticAMD");
 }
+
+/* Where version 4.13 differs from Intel's own files, and would count something else. */
+bool pfm_model_is_wrong(const char *table, const char *name, uint64_t config)
+{
+	static const struct {
+		const char *table, *name;
+		uint64_t config;
+	} errors[] = {
+		{ "spr", "arith.idiv_active", 0x8b0 },
+		{ "spr", "arith.int_divider_active", 0x8b0 },
+		{ "spr", "int_misc.unknown_branch_cycles", 0x7ad },
+		{ "spr", "mem_trans_retired.store_sample", 0x3cd },
+		{ "spr", "uops_retired.ms", 0x8c2 },
+	};
+
+	/* These have lost their event code, which only the fixed counter goes without. */
+	if (strncasecmp(name, "topdown.", strlen("topdown.")) == 0 && (config & 0xff) == 0)
+		return strcasecmp(name, "topdown.slots") != 0;
+	for (size_t i = 0; i < LENGTH(errors); i++)
+		if (config == errors[i].config && streq(table, errors[i].table) && strcasecmp(name, errors[i].name) == 0)
+			return true;
+	return false;
+}

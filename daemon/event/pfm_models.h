@@ -14,3 +14,5 @@ struct pfm_model {
 const struct pfm_model *pfm_model_find(const char *cpu_id);
 /* Whether the table that libpfm4 detects can be believed, for a CPU that is not listed. */
 bool pfm_model_may_detect(const struct machine *machine);
+/* Whether a core event's code is one that libpfm4 is known to have wrong. */
+bool pfm_model_is_wrong(const char *table, const char *name, uint64_t config);

@@ -157,13 +157,12 @@ static void read_isolated(struct machine *machine, struct sysfs *system)
 static void settle(struct machine *machine, struct sysfs *system, const struct cpuset *fresh)
 {
 	struct cpuset still_online, gone = { 0 };
+	bool described = false;
 
 	if (read_online(system, &still_online) < 0)
 		still_online = machine->online;
-
-	bool described =
-		read_id(system, cpuset_next(&still_online, 0), "physical_package_id") != ID_UNKNOWN;
-
+	FOR_EACH_CPU (cpu, &still_online)
+		described = described || read_id(system, cpu, "physical_package_id") != ID_UNKNOWN;
 	FOR_EACH_CPU (number, fresh) {
 		struct machine_cpu *cpu = &machine->cpus.items[number];
 
