@@ -242,7 +242,8 @@ const struct alias *pfm_find(struct pfm *pfm, const struct pmu *pmu, const char 
 }
 
 /* Some names need a value beside them, for which perf's syntax has no place. */
-static void add_if_complete(struct pfm *pfm, struct pfm_table *table, const char *event, const char *mask, const char *description)
+static void add_if_complete(struct pfm *pfm, struct pfm_table *table, const char *event,
+			    const char *mask, const char *description)
 {
 	char name[NAME_MAX];
 	struct alias alias = { .description = description };

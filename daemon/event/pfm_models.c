@@ -67,7 +67,8 @@ bool pfm_model_is_wrong(const char *table, const char *name, uint64_t config)
 	if (strncasecmp(name, "topdown.", strlen("topdown.")) == 0 && (config & 0xff) == 0)
 		return strcasecmp(name, "topdown.slots") != 0;
 	for (size_t i = 0; i < LENGTH(errors); i++)
-		if (config == errors[i].config && streq(table, errors[i].table) && strcasecmp(name, errors[i].name) == 0)
+		if (config == errors[i].config && streq(table, errors[i].table) &&
+		    strcasecmp(name, errors[i].name) == 0)
 			return true;
 	return false;
 }

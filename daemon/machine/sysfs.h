@@ -24,9 +24,3 @@ void sysfs_list(const struct sysfs *sysfs, struct arena *arena, string_array *na
 
 /* Sorts names as sysfs_list() does. */
 void sort_names(string_array *names);
-
-/* As in base/memory.h, but over a const array too. */
-#undef FOR_EACH
-#define FOR_EACH(item, array)                                \
-	for (typeof(&*(array)->items) item = (array)->items; \
-	     item && item < (array)->items + (array)->count; item++)

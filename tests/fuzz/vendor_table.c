@@ -13,7 +13,8 @@ static void clean_up(void)
 	tree_remove(&tree);
 }
 
-static void resolve(void *resolver, const char *name, const char *kind, UNUSED const char *description)
+static void resolve(void *resolver, const char *name, const char *kind,
+		    UNUSED const char *description)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	selection_array selections = { 0 };
@@ -31,7 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!machine) {
 		tree = tree_new_machine();
 		tree_write(&tree, "tables/mapfile.csv", "GenuineIntel-6-FE,v1,model,core\n");
-		tree_write(&tree, "tables/common.json", "[{\"EventName\": \"STD\", \"EventCode\": \"1\"}]");
+		tree_write(&tree, "tables/common.json",
+			   "[{\"EventName\": \"STD\", \"EventCode\": \"1\"}]");
 		machine = machine_read(tree.root, NULL, NULL, &error);
 		atexit(clean_up);
 	}
@@ -40,7 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	struct resolver *resolver = resolver_new(machine, text_string(&tables));
 
-	if (resolver_list(resolver, false, resolve, resolver, &error) < 0 && !strstr(error.text, "model/events.json"))
+	if (resolver_list(resolver, false, resolve, resolver, &error) < 0 &&
+	    !strstr(error.text, "model/events.json"))
 		abort();
 	resolver_free(resolver);
 	return 0;

@@ -162,12 +162,31 @@ static void add_modifiers(uint64_t *seed, const char *colon, struct text *out)
 static void add_event(uint64_t *seed, struct text *out)
 {
 	static const char *const shapes[][2] = {
-		{ "cycles" }, { "Instructions" }, { "cs" }, { "l1d-write-miss" }, { "ticks" }, { "read" },
-		{ "topdown-retiring" }, { "sched:*" }, { "*:sched_w?keup" }, { "imc/read/" },
-		{ "cpu_atom/LLC-loads/" }, { "*/ticks/" }, { "uncore_*_[02]/ticks/" }, { "cycles//" },
-		{ "r", "" }, { "1:", "" }, { "mem:", "" }, { "mem:0x", "/8:w" }, { "mem:", ":x" },
-		{ "cpu_core/event=", ", inv/" }, { "mem-loads/ldlat=", "/" }, { "cpu_*/umask=", "/" },
-		{ "ticks/config1=", "/" }, { "in/port=", "/" }, { "uncore_*/config=", "/" },
+		{ "cycles" },
+		{ "Instructions" },
+		{ "cs" },
+		{ "l1d-write-miss" },
+		{ "ticks" },
+		{ "read" },
+		{ "topdown-retiring" },
+		{ "sched:*" },
+		{ "*:sched_w?keup" },
+		{ "imc/read/" },
+		{ "cpu_atom/LLC-loads/" },
+		{ "*/ticks/" },
+		{ "uncore_*_[02]/ticks/" },
+		{ "cycles//" },
+		{ "r", "" },
+		{ "1:", "" },
+		{ "mem:", "" },
+		{ "mem:0x", "/8:w" },
+		{ "mem:", ":x" },
+		{ "cpu_core/event=", ", inv/" },
+		{ "mem-loads/ldlat=", "/" },
+		{ "cpu_*/umask=", "/" },
+		{ "ticks/config1=", "/" },
+		{ "in/port=", "/" },
+		{ "uncore_*/config=", "/" },
 	};
 	const char *const *shape = shapes[random_below(seed, LENGTH(shapes))];
 
@@ -195,15 +214,17 @@ static void every_name_parses_back_to_its_attributes(UNUSED void **state)
 
 		selection_array selections = expand(text_string(&text));
 
-		FOR_EACH(selection, &selections)
-			FOR_EACH(member, &selection->members)
-				if (member->verdict.state != STATE_OK || !name_round_trips(resolver, member))
+		FOR_EACH (selection, &selections)
+			FOR_EACH (member, &selection->members)
+				if (member->verdict.state != STATE_OK ||
+				    !name_round_trips(resolver, member))
 					fail_msg("%s of %s\n", member->name, text.data);
 		arena_free(&arena);
 	}
 }
 
-static void check_listed(void *count, const char *name, const char *kind, UNUSED const char *description)
+static void check_listed(void *count, const char *name, const char *kind,
+			 UNUSED const char *description)
 {
 	bool needs_terms = strstr(name, "/in/"), lacks_id = streq(name, "ftrace:bprint");
 

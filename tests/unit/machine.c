@@ -12,7 +12,8 @@ static void free_machine(struct machine **machine)
 	machine_free(*machine);
 }
 
-static struct machine *read_machine(const struct tree *tree, const char *online, const struct machine *previous)
+static struct machine *read_machine(const struct tree *tree, const char *online,
+				    const struct machine *previous)
 {
 	struct error error;
 
@@ -27,12 +28,15 @@ static struct machine *read_machine(const struct tree *tree, const char *online,
 	return machine;
 }
 
-static void describe_cpu(const struct tree *tree, int cpu, const char *package, const char *siblings)
+static void describe_cpu(const struct tree *tree, int cpu, const char *package,
+			 const char *siblings)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 
-	tree_write(tree, arena_printf(&arena, CPUS "cpu%d/topology/physical_package_id", cpu), package);
-	tree_write(tree, arena_printf(&arena, CPUS "cpu%d/topology/thread_siblings_list", cpu), siblings);
+	tree_write(tree, arena_printf(&arena, CPUS "cpu%d/topology/physical_package_id", cpu),
+		   package);
+	tree_write(tree, arena_printf(&arena, CPUS "cpu%d/topology/thread_siblings_list", cpu),
+		   siblings);
 }
 
 static void assert_cpus(const struct cpuset *set, const char *list)
@@ -100,7 +104,9 @@ static void unnamed_packages_stay_package_zero(UNUSED void **state)
 
 static void isolated_cpus_come_from_both_files(UNUSED void **state)
 {
-	static const char *const cases[][2] = { { "3\n", "1,3" }, { "   (null)\n", "1" }, { "", "1" } };
+	static const char *const cases[][2] = { { "3\n", "1,3" },
+						{ "   (null)\n", "1" },
+						{ "", "1" } };
 	AUTO_TREE struct tree tree = tree_new();
 
 	tree_write(&tree, CPUS "isolated", "1\n");
@@ -159,7 +165,8 @@ static void cpu_ids_match_as_in_a_mapfile(UNUSED void **state)
 	assert_false(cpu_id_matches("GenuineIntel-6-8F-8", "GenuineIntel-6-(8F"));
 	assert_true(cpu_id_matches("GenuineIntel-6-55-7", "GenuineIntel-6-55-[56789ABCDEF]"));
 	assert_false(cpu_id_matches("GenuineIntel-6-55-7", "GenuineIntel-6-55-[01234]"));
-	assert_false(cpu_id_matches("AuthenticAMD-25-11-1", "AuthenticAMD-25-([245][[:xdigit:]]|[[:xdigit:]])"));
+	assert_false(cpu_id_matches("AuthenticAMD-25-11-1",
+				    "AuthenticAMD-25-([245][[:xdigit:]]|[[:xdigit:]])"));
 	assert_true(cpu_id_matches("0x00000000411fd491", "0x00000000410fd490"));
 	assert_true(cpu_id_matches("0x00000000411fd490", "0x410fd0c0|0x410fd493"));
 	assert_false(cpu_id_matches("0x00000000410fd492", "0x00000000410fd493"));

@@ -8,7 +8,8 @@ static inline bool encodings_equal(const struct encoding *a, const struct encodi
 	const uint8_t *first = (const uint8_t *)&a->attr, *second = (const uint8_t *)&b->attr;
 
 	return streq(a->pmu->name, b->pmu->name) && memcmp(first, second, sizeof(a->attr)) == 0 &&
-	       a->config3 == b->config3 && a->scale == b->scale && a->most_precise == b->most_precise;
+	       a->config3 == b->config3 && a->scale == b->scale &&
+	       a->most_precise == b->most_precise;
 }
 
 /* Holds of itself for an event that is renamed or cannot be counted. */
@@ -20,7 +21,8 @@ static inline bool name_round_trips(struct resolver *resolver, const struct coun
 
 	if (event->renamed || event->verdict.state != STATE_OK)
 		return true;
-	if (resolver_expand(resolver, event->name, &arena, &again, &error) < 0 || again.count != 1 || again.items[0].members.count != 1)
+	if (resolver_expand(resolver, event->name, &arena, &again, &error) < 0 ||
+	    again.count != 1 || again.items[0].members.count != 1)
 		return false;
 
 	const struct countable *twin = again.items[0].members.items;

@@ -14,7 +14,8 @@ struct tree {
 	char root[32];
 };
 
-static inline void tree_write_bytes(const struct tree *tree, const char *path, const void *bytes, size_t length)
+static inline void tree_write_bytes(const struct tree *tree, const char *path, const void *bytes,
+				    size_t length)
 {
 	AUTO_TEXT struct text full = { 0 };
 
@@ -45,7 +46,8 @@ static inline struct tree tree_new(void)
 	return tree;
 }
 
-static inline int tree_remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int kind, UNUSED struct FTW *walk)
+static inline int tree_remove_entry(const char *path, UNUSED const struct stat *status,
+				    UNUSED int kind, UNUSED struct FTW *walk)
 {
 	return remove(path);
 }
@@ -59,7 +61,8 @@ static inline void tree_remove(const struct tree *tree)
 static inline struct tree tree_new_machine(void)
 {
 	static const char *const files[][2] = {
-		{ "cpuinfo", "vendor_id : GenuineIntel\ncpu family : 6\nmodel : 254\nstepping : 1\nmodel name : Made Up 9000\n" },
+		{ "cpuinfo", "vendor_id : GenuineIntel\ncpu family : 6\nmodel : 254\nstepping : "
+			     "1\nmodel name : Made Up 9000\n" },
 		{ CPUS "online", "0-3\n" },
 		{ PMUS "software/type", "1\n" },
 		{ PMUS "tracepoint/type", "2\n" },
