@@ -74,7 +74,7 @@ static int add_label(struct section *section, UNUSED void *field, char *value, s
 
 	if (!*value) {
 		labels->count = 0;
-		draft->labels = (struct lookup){};
+		draft->labels = (struct lookup){ 0 };
 		return 0;
 	}
 
@@ -105,6 +105,6 @@ const struct section_kind cgroups_section = {
 			{ "label", add_label, .repeats = true },
 			{ "linger", set_duration,
 			  .offset = offsetof(struct config, cgroups.linger) },
-			{},
+			{ 0 },
 		},
 };

@@ -22,7 +22,7 @@ static void draft_free(struct draft *draft)
 static int draft_set(struct draft *draft, const char *origin, const struct section_kind *kind,
 		     const char *key, const char *value, struct error *error)
 {
-	struct source source = { .name = origin, .origin = origin };
+	struct config_source source = { .name = origin, .origin = origin };
 	struct section section = { .draft = draft, .source = &source, .kind = kind };
 
 	if (section_set(&section, key, value, error) < 0)
@@ -53,7 +53,7 @@ static struct draft draft_new(void)
 
 static int read_text(struct draft *draft, const char *path, struct text *text, struct error *error)
 {
-	struct source source = { .name = arena_strdup(draft->arena, path), .is_file = true };
+	struct config_source source = { .name = arena_strdup(draft->arena, path), .is_file = true };
 
 	*ARRAY_PUSH(draft->arena, &draft->config->files) = source.name;
 	return draft_read(draft, &source, text, error);
@@ -61,7 +61,7 @@ static int read_text(struct draft *draft, const char *path, struct text *text, s
 
 static int read_file(struct draft *draft, const char *path, bool needed, struct error *error)
 {
-	AUTO_TEXT struct text text = {};
+	AUTO_TEXT struct text text = { 0 };
 	int result = text_read_file(&text, AT_FDCWD, path, FILE_LIMIT);
 
 	if (result == -ENOENT && !needed)
@@ -173,7 +173,7 @@ static int read_profiles(struct draft *draft, struct error *error)
 	if (!asked)
 		draft_set(draft, "default", &events_section, "profile", "default", error);
 	FOR_EACH (profile, &draft->profiles)
-		if (draft_read_profile(draft, *profile, error) < 0)
+		if (draft_read_profile(draft, *profile, NULL, error) < 0)
 			return -EINVAL;
 	return 0;
 }
@@ -239,7 +239,7 @@ struct config *config_load(const struct flags *flags, struct error *error)
 struct config *config_parse(const char *file, const char *text, size_t length, struct error *error)
 {
 	AUTO_DRAFT struct draft draft = draft_new();
-	AUTO_TEXT struct text copy = {};
+	AUTO_TEXT struct text copy = { 0 };
 
 	text_append(&copy, text, length);
 	return read_text(&draft, file, &copy, error) < 0 ? NULL : draft_finish(&draft, error);

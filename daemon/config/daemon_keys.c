@@ -178,6 +178,6 @@ const struct section_kind daemon_section = {
 			{ "tls_key", set_tls_path, FIELD(tls_key) },
 			{ "tls_client_ca", set_tls_path, FIELD(tls_client_ca) },
 			{ "bearer_token_file", set_tls_path, FIELD(bearer_token_file) },
-			{},
+			{ 0 },
 		},
 };

@@ -4,7 +4,7 @@
 #include "daemon/config/config.h"
 
 /* One file or profile, or the flags. */
-struct source {
+struct config_source {
 	const char *name;
 	bool is_file;
 	bool is_profile;
@@ -42,7 +42,7 @@ struct draft {
 /* An open section. */
 struct section {
 	struct draft *draft;
-	struct source *source;
+	struct config_source *source;
 	const struct section_kind *kind;
 	uint32_t keys_given; /* a bit for each of the kind's keys */
 	struct config_event event;
@@ -71,9 +71,11 @@ extern const struct section_kind daemon_section, events_section, event_section, 
 int section_set(struct section *section, const char *key, const char *value, struct error *error);
 
 /* Reads the INI text of a source, and changes it. Errors start with their place. */
-int draft_read(struct draft *draft, struct source *source, struct text *text, struct error *error);
-/* Reads a profile, unless that has been done. */
-int draft_read_profile(struct draft *draft, const struct profile *profile, struct error *error);
+int draft_read(struct draft *draft, struct config_source *source, struct text *text,
+	       struct error *error);
+/* Reads a profile, unless that has been done. A part takes `origin`, that of its includer. */
+int draft_read_profile(struct draft *draft, const struct profile *profile, const char *origin,
+		       struct error *error);
 
 /* Shared pieces of profiles, which only profiles can name, are found if `parts` is set. */
 const struct profile *profile_find(const char *name, bool parts, struct error *error);

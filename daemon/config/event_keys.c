@@ -47,7 +47,7 @@ static int add_profiles(struct section *section, UNUSED void *field, char *value
 {
 	struct draft *draft = section->draft;
 	bool included = section->source->is_profile;
-	string_array names = {};
+	string_array names = { 0 };
 
 	if (!*value)
 		draft->profiles.count = 0;
@@ -55,7 +55,9 @@ static int add_profiles(struct section *section, UNUSED void *field, char *value
 	FOR_EACH (name, &names) {
 		const struct profile *profile = profile_find(*name, included, error);
 
-		if (!profile || (included && draft_read_profile(draft, profile, error) < 0))
+		if (!profile ||
+		    (included &&
+		     draft_read_profile(draft, profile, section->source->origin, error) < 0))
 			return -EINVAL;
 		if (!included)
 			*ARRAY_PUSH(&draft->scratch, &draft->profiles) = profile;
@@ -71,7 +73,7 @@ const struct section_kind events_section = {
 			{ "optional", add_optional, .repeats = true },
 			{ "profile", add_profiles, .repeats = true },
 			{ "peak", add_words, offsetof(struct config, peaks), .repeats = true },
-			{},
+			{ 0 },
 		},
 };
 
@@ -143,7 +145,7 @@ const struct section_kind event_section = {
 			{ "when", set_when, EVENT_FIELD(when) },
 			{ "on_demand", set_bool, EVENT_FIELD(on_demand) },
 			{ "peak", set_bool, EVENT_FIELD(peak) },
-			{},
+			{ 0 },
 		},
 	.finish = finish_event,
 };
@@ -199,7 +201,7 @@ const struct section_kind metric_section = {
 			{ "unit", set_unit, METRIC_FIELD(unit) },
 			{ "help", set_string, METRIC_FIELD(help) },
 			{ "hidden", set_bool, METRIC_FIELD(hidden) },
-			{},
+			{ 0 },
 		},
 	.finish = finish_metric,
 };

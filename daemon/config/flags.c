@@ -36,7 +36,7 @@ static const struct option options[] = {
 	{ "cpuinfo", required_argument, NULL, OPTION_CPUINFO },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'V' },
-	{},
+	{ 0 },
 };
 
 static void print_help(void)
@@ -75,7 +75,7 @@ static void print_help(void)
 /* getopt has refused `word`, and left in optopt the option that it took it for, if any. */
 static int explain_option(const char *word, struct error *error)
 {
-	AUTO_ARENA struct arena arena = {};
+	AUTO_ARENA struct arena arena = { 0 };
 	struct suggestion near = { .wanted = arena_strndup(&arena, word, strcspn(word, "=")) };
 
 	for (const struct option *option = options; option->name; option++) {
@@ -175,7 +175,7 @@ void flags_parse(int argc, char **argv, struct flags *ret)
 {
 	struct error error;
 
-	*ret = (struct flags){};
+	*ret = (struct flags){ 0 };
 
 	int result = take_options(ret, argc, argv, &error);
 

@@ -86,7 +86,10 @@ static void *expected(struct parser *parser, const char *what)
 {
 	if (!*parser->at)
 		return refuse(parser, "expected %s at the end", what);
-	return refuse(parser, "expected %s, not '%.24s'", what, parser->at);
+	return refuse(parser, "expected %s, not '%.24s'%s", what, parser->at,
+		      *parser->at == '=' ? "; write an event's '/' as '@', and its '-', '=' and "
+					   "',' after a backslash"
+					 : "");
 }
 
 static void advance(struct parser *parser, size_t length)
@@ -308,7 +311,7 @@ static const struct formula *parse_operators(struct parser *parser, const struct
 		return parse_operand(parser);
 
 	const struct formula *node = parse_operators(parser, level + 1);
-	ARRAY(struct term) sum = {};
+	ARRAY(struct term) sum = { 0 };
 
 	for (const char *symbol;
 	     node && *parser->at && (symbol = strchr(level->symbols, *parser->at));) {

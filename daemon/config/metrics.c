@@ -34,7 +34,7 @@ static const struct config_metric *culprit(const struct walk *walk, size_t from)
 
 static int refuse_cycle(const struct walk *walk, size_t start)
 {
-	AUTO_TEXT struct text names = {};
+	AUTO_TEXT struct text names = { 0 };
 
 	for (size_t i = start; i < walk->depth; i++)
 		text_printf(&names, "%.64s -> ", walk->path[i]->name);
@@ -85,7 +85,7 @@ static int measure_tree(struct walk *walk, const struct formula *tree, unsigned 
 static int measure_metric(struct walk *walk, size_t position, unsigned above)
 {
 	const struct config_metric *metric = &walk->config->metrics.items[position];
-	struct extent sum = {};
+	struct extent sum = { 0 };
 
 	if (walk->extents[position].nodes > 0)
 		return 0;

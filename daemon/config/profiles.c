@@ -38,7 +38,7 @@ const struct profile profiles[] = {
 	{ "power", "watts, idle states and thermal margin", power_text },
 	{ "transactions", "perf stat -T: Intel's transactional memory", transactions_text },
 	{ "scheduler", "wake-ups, preemptions and time slices; needs no PMU", scheduler_text },
-	{},
+	{ 0 },
 };
 
 /* Pieces that only profiles include. They have no description. */
@@ -50,7 +50,7 @@ static const struct profile shared_parts[] = {
 	{ "topdown_amd", NULL, topdown_amd_text },
 	{ "topdown_arm", NULL, topdown_arm_text },
 	{ "topdown_intel", NULL, topdown_intel_text },
-	{},
+	{ 0 },
 };
 
 static const struct profile *find_in(const struct profile *table, const char *name)

@@ -81,7 +81,7 @@ static int open_section(struct section *section, const struct ini_entry *header,
 			    kind == &events_section ? "; did you mean [event NAME]?" : "");
 
 	const char *name = arena_strdup(section->draft->arena, header->argument);
-	struct source *source = section->source;
+	struct config_source *source = section->source;
 
 	*section = (struct section){
 		.draft = section->draft,
@@ -107,7 +107,8 @@ static bool hash_is_text(const char *key)
 	return strcasecmp(key, "formula") == 0 || strcasecmp(key, "help") == 0;
 }
 
-int draft_read(struct draft *draft, struct source *source, struct text *text, struct error *error)
+int draft_read(struct draft *draft, struct config_source *source, struct text *text,
+	       struct error *error)
 {
 	char *start = text_string(text);
 	struct ini ini = { .next = start, .end = start + text->length };
@@ -132,20 +133,21 @@ int draft_read(struct draft *draft, struct source *source, struct text *text, st
 	return close_section(&section, error);
 }
 
-int draft_read_profile(struct draft *draft, const struct profile *profile, struct error *error)
+int draft_read_profile(struct draft *draft, const struct profile *profile, const char *origin,
+		       struct error *error)
 {
 	if (lookup_get(&draft->profiles_read, profile->name) != NOT_FOUND)
 		return 0;
 	lookup_set(&draft->profiles_read, &draft->scratch, profile->name, 0);
-	if (profile->description)
+	if (profile->description) {
 		*ARRAY_PUSH(draft->arena, &draft->config->profiles) = profile->name;
+		origin = arena_printf(draft->arena, "profile %s", profile->name);
+	}
 
-	/* A part goes by the name of the last profile. */
-	const string_array *names = &draft->config->profiles;
-	const char *origin =
-		arena_printf(draft->arena, "profile %s", names->items[names->count - 1]);
-	struct source source = { .name = profile->name, .is_profile = true, .origin = origin };
-	AUTO_TEXT struct text text = {};
+	struct config_source source = { .name = profile->name,
+					.is_profile = true,
+					.origin = origin };
+	AUTO_TEXT struct text text = { 0 };
 
 	text_add(&text, profile->text);
 	return draft_read(draft, &source, &text, error);

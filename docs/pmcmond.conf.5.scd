@@ -1,0 +1,273 @@
+pmcmond.conf(5)
+
+# NAME
+
+pmcmond.conf - what pmcmond counts, and where it serves it
+
+# SYNOPSIS
+
+_/etc/pmcmon/pmcmond.conf_++
+_/etc/pmcmon/pmcmond.conf.d/\*.conf_
+
+# DESCRIPTION
+
+*pmcmond*(8) reads the main file, then the drop-ins in the order of their names,
+then its flags. None of them has to exist. With *-c* _FILE_ it reads _FILE_ and
+_FILE.d/\*.conf_.
+
+Bad syntax or an unknown key is refused with its file, line and cause, and on a
+reload the running configuration stays. An event that is well formed but that
+this machine cannot count is no error, so one file serves a mixed fleet: the
+event gets a state and a reason. *pmcmond --check* reports both kinds, with exit
+status 2 and 1.
+
+# SYNTAX
+
+A file is UTF-8 text of up to 1 MiB, with *[section]* headers and *key = value*
+lines. Indentation, line endings and the letter case of sections and keys do not
+matter. A line that ends in a backslash goes on in the next. Quotes around a
+whole value are dropped.
+
+A comment starts with *#* or *;*, at the start of a line or after a blank, and
+outside quotes. In *formula* and *help*, a *#* with a word attached, as in
+*#slots*, is text.
+
+A key marked _list_ may be repeated, and adds to what earlier lines and files
+gave; an empty value empties the list. Any other key may stand once in a
+section, and the last section that gives it wins. An *[event* _NAME_*]* or
+*[metric* _NAME_*]* section replaces those of the same name in earlier files and
+in profiles.
+
+A _duration_ is a number with a unit (*ms*, *s*, *min*, *h*, *d*), or several, as
+in *1h 30min*. A _switch_ is *yes* or *no*.
+
+# [daemon]
+
+*socket* = _path_
+	The Unix socket. Default: _/run/pmcmon/pmcmon.sock_.
+
+*listen* = _address_:_port_ | *off*
+	Where _/metrics_ is served. The address is numeric (*[::1]* for IPv6) or
+	*localhost*; none means all IPv4 addresses. Default: *127.0.0.1:10762*.
+
+*interval* = _duration_ | *off*
+	The background sweep, for rates and history: from 10ms to a day. With *off*
+	the daemon does not wake between requests. Default: *1s*.
+
+*min_interval* = _duration_
+	Callers without privilege, HTTP included, share a reading for this long.
+	Default: *250ms*.
+
+*history* = _duration_ | *off*
+	How long each sweep is kept for *pmcctl history* and *top*: up to a day.
+	Default: *15min*.
+
+*cpus* = *housekeeping* | *all* | _CPUs_
+	Where to count, such as *0-3,8*. The default, *housekeeping*, leaves isolated
+	and nohz_full CPUs alone.
+
+*admin_group* = _name_ | _id_
+	A group whose members are privileged, except for sampling. It must exist.
+	Default: none.
+
+*export* = *cpu* | *core* | *die* | *node* | *package* | *system*
+	The level of the Prometheus series, and the finest that callers without
+	privilege see. Default: *package*.
+
+*tables* = _path_
+	Vendor event tables, in the JSON of Intel's perfmon or the kernel's
+	pmu-events. Default: _/usr/share/pmcmon/events_.
+
+*reader* = *auto* | *read*
+	*auto*, the default, reads a CPU's counters in one interrupt through BPF
+	where that is allowed and cheaper. *read* uses only *read*(2).
+
+*tls_certificate* = _path_, *tls_key* = _path_
+	Serve HTTPS with this certificate chain and key, both PEM.
+
+*tls_client_ca* = _path_
+	Require a client certificate that one of these authorities signed. Needs
+	*tls_certificate*.
+
+*bearer_token_file* = _path_
+	Require the token in this file. Needs *tls_certificate*.
+
+# [events]
+
+The profile *default* applies when nothing names an event or a profile. The
+flags *-e* and *-p* replace the first three keys.
+
+*profile* = _name_, ... (_list_)
+	Built-in sets of events and metrics. *pmcmond --help* lists them.
+
+*event* = _events_ (_list_)
+	As for *perf stat -e*. *pmcctl list* shows what this machine has.
+
+*optional* = _events_ (_list_)
+	As *event*, but left out without a word where they cannot be counted.
+
+*peak* = _glob_, ... (_list_)
+	For events with these names, _/metrics_ also has the highest one-second rate
+	of the past minute.
+
+# [event NAME]
+
+One event under a name of your own, which formulas and groups can use.
+
+*spec* = _event_
+	Exactly one event. Required.
+
+*filter* = _expression_
+	A tracepoint filter, as for *perf stat --filter*.
+
+*help* = _text_
+	Its description.
+
+*unit* = _text_, *scale* = _number_
+	*unit* replaces the event's own, and ends its series' name: write it in the
+	plural, as in *bytes*. *scale* multiplies its counts.
+
+*when* = _pattern_
+	The CPUs that the section is for. On x86, an extended regular expression for
+	the whole id, with or without its stepping: *GenuineIntel-6-(8F|CF)*. On
+	Arm, MIDR values with *|* between them, each matching its revision and later
+	ones: *0x410fd490*. The id is the label *cpu_id* of *pmcmon_machine_info*.
+
+	Sections of one name are alternatives: the first that is for this CPU and
+	can be counted is used. At most one of them goes without *when*.
+
+*on_demand* = _switch_
+	Count it only where a metric needs it. Default: *no*.
+
+*peak* = _switch_
+	As under *[events]*. Default: *no*.
+
+# [metric NAME]
+
+A value computed for each package, or other domain, from its summed counts. The
+name has letters, digits, *\_*, *.* and *-*.
+
+*formula* = _formula_
+	Required. Repeat it for alternatives: the first whose inputs this machine
+	can count is used, and its events are counted.
+
+*unit* = _text_
+	Such as *%* (for 0 to 100), *GHz*, *W* or *B/s*.
+
+*help* = _text_
+	Its description.
+
+*hidden* = _switch_
+	It is only a part of other metrics. Default: *no*.
+
+# FORMULAS
+
+Formulas have the syntax of perf's metric expressions. A name is a metric, or
+else an *[event]* section, or else an event. In a name, write *@* for */*, and a
+backslash before *-*, *=* and *,*:
+
+```
+formula = 100 * branch\\-misses / branches
+formula = cpu@event\\=0x3c\\,cmask\\=1@ / duration_time
+```
+
+An event stands for its count over the window, in base units: seconds, joules,
+bytes. Where inputs cover different core types, all are held to the CPUs that
+they share. With an input missing or a zero divisor, the metric is absent.
+
+From the loosest binding to the tightest:
+
+_a_ *if* _c_ *else* _b_
+	Where _c_ is fixed for the machine, the other branch needs no events.
+
+*|*, then *^*, then *&*
+	Or, exclusive or, and. Anything but 0 is true, and they give 0 or 1.
+
+*<*, *>*
+	They give 0 or 1.
+
+*+*, *-*, then *\**, */*, *%*
+	*%* takes the whole parts of both sides.
+
+The functions are *min(*_a_*,* _b_*)*, *max(*_a_*,* _b_*)*, and:
+
+*d_ratio(*_a_*,* _b_*)*
+	_a_ / _b_. A zero divisor makes it absent, where perf gives 0.
+
+*has_event(*_event_*)*
+	1 if this machine can count it, else 0.
+
+*source_count(*_event_*)*
+	How many PMUs it is summed over.
+
+*strcmp_cpuid_str(*_pattern_*)*
+	1 if the CPU matches, as for *when*, else 0.
+
+The constants are:
+
+*duration_time*
+	The window, in seconds.
+
+*#num_cpus*, *#num_cpus_online*, *#num_cores*, *#num_dies*, *#num_packages*
+	How many of them are counted on in the domain.
+
+*#smt_on*, *#core_wide*
+	1 if cores have several threads online; always 1.
+
+*#slots*
+	The width of an Arm core's pipeline.
+
+*#system_tsc_freq*
+	The TSC's rate in hertz, measured as *msr/tsc/* over *cpu-clock*.
+
+Parentheses, and metrics within metrics, nest up to 64 deep. A metric may not
+refer to itself, even through others. With its metrics written out, a formula
+has at most 1,024 operations in a row, sums aside, and all formulas together
+have at most 2,097,152 terms.
+
+# [cgroups]
+
+Counts per cgroup, which are off until there is a *match*.
+
+*match* = _glob_, ... (_list_)
+	Paths from the top of the cgroup v2 hierarchy. *\** stops at */*, and *\*\**
+	does not. Work is charged to the deepest matching cgroup at or above the one
+	that did it. Commas and blanks separate globs, so match those with *?*.
+
+*event* = _events_, *optional* = _events_ (_lists_)
+	As under *[events]*. If neither is given: *cpu-clock*, *context-switches* and
+	*page-faults*, and where they can be counted *cycles* and *instructions*.
+
+*linger* = _duration_
+	How long a removed cgroup's totals stay. Default: *5min*.
+
+*label* = _name_ _expression_ (_list_)
+	A Prometheus label, whose value is what the first parentheses of an extended
+	regular expression (of up to 1,024 bytes) match in the path.
+
+# EXAMPLE
+
+```
+[daemon]
+listen = 0.0.0.0:10762
+
+[events]
+profile = default
+event = {cycles,instructions}:u, sched:sched_switch
+peak = context-switches
+
+[event disk_writes]
+spec = block:block_rq_issue
+filter = rwbs ~ "W*"
+
+[metric switches_per_fault]
+formula = context\\-switches / page\\-faults
+
+[cgroups]
+match = system.slice/*.service
+label = unit ([^/]+)\\.service$
+```
+
+# SEE ALSO
+
+*pmcmond*(8), *pmcctl*(1), *perf-list*(1), *regex*(7)
