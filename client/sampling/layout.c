@@ -1,0 +1,154 @@
+#include "client/sampling/layout.h"
+
+/* Newer than some of the headers that we build with. */
+#define FORMAT_LOST (UINT64_C(1) << 4)
+#define BRANCH_COUNTERS (UINT64_C(1) << 19)
+
+static int count_bits(uint64_t bits)
+{
+	return __builtin_popcountll(bits);
+}
+
+static void place_ids(struct layout *layout)
+{
+	uint64_t fields = layout->fields;
+	uint64_t before_id = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+	uint64_t from_id =
+		PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+
+	layout->id_offset = -1;
+	if (fields & PERF_SAMPLE_IDENTIFIER) {
+		layout->id_offset = 0;
+		layout->id_from_end = 1;
+	} else if (fields & PERF_SAMPLE_ID) {
+		layout->id_offset = count_bits(fields & before_id);
+		layout->id_from_end = count_bits(fields & from_id);
+	}
+	if (fields & PERF_SAMPLE_TIME)
+		layout->time_from_end = 1 + count_bits(fields & from_id);
+	layout->trailer = count_bits(fields & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | from_id));
+	if (!layout->has_trailer)
+		layout->trailer = layout->id_from_end = layout->time_from_end = 0;
+}
+
+struct layout layout_of(const struct perf_event_attr *attr)
+{
+	uint64_t fields = attr->sample_type;
+	struct layout layout = {
+		.fields = fields,
+		.read_format = attr->read_format,
+		.period = attr->freq ? 1 : MAX(attr->sample_period, 1),
+		.has_trailer = attr->sample_id_all,
+		.read_times = count_bits(attr->read_format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
+							      PERF_FORMAT_TOTAL_TIME_RUNNING)),
+		.branch_header = count_bits(attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX),
+		.branch_entry = 3 + count_bits(attr->branch_sample_type & BRANCH_COUNTERS),
+		.user_registers = count_bits(attr->sample_regs_user),
+		.interrupt_registers = count_bits(attr->sample_regs_intr),
+		.before_registers =
+			!!(fields & PERF_SAMPLE_WEIGHT_TYPE) +
+			count_bits(fields & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION)),
+		.after_cgroup = count_bits(
+			fields & (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE)),
+	};
+
+	place_ids(&layout);
+	return layout;
+}
+
+static inline uint64_t word_if(uint64_t present, struct cursor *body)
+{
+	return present ? cursor_u64(body) : 0;
+}
+
+static inline void find_readings(const struct layout *layout, struct cursor *body,
+				 struct readings *readings)
+{
+	size_t words = 1 + !!(layout->read_format & PERF_FORMAT_ID) +
+		       !!(layout->read_format & FORMAT_LOST);
+
+	/* A group's times come before its values; a single event's come after its value. */
+	if (layout->read_format & PERF_FORMAT_GROUP) {
+		readings->count = cursor_u64(body);
+		cursor_skip_words(body, layout->read_times);
+	} else {
+		readings->count = 1;
+		words += layout->read_times;
+	}
+	readings->cursor = *body;
+	cursor_skip(body, readings->count, words * sizeof(uint64_t));
+}
+
+/* In the order that the kernel writes them, which is not that of their bits. */
+static inline void read_tail(const struct layout *layout, struct cursor *body,
+			     struct sample *sample)
+{
+	uint64_t fields = layout->fields, count;
+
+	if (fields & PERF_SAMPLE_CALLCHAIN)
+		cursor_skip_words(body, cursor_u64(body));
+	if (fields & PERF_SAMPLE_RAW)
+		cursor_skip(body, cursor_u32(body), 1);
+	if (fields & PERF_SAMPLE_BRANCH_STACK) {
+		count = cursor_u64(body);
+		cursor_skip_words(body, layout->branch_header);
+		cursor_skip(body, count, layout->branch_entry * sizeof(uint64_t));
+	}
+	if (word_if(fields & PERF_SAMPLE_REGS_USER, body) != PERF_SAMPLE_REGS_ABI_NONE)
+		cursor_skip_words(body, layout->user_registers);
+	count = word_if(fields & PERF_SAMPLE_STACK_USER, body);
+	if (count > 0) {
+		cursor_skip(body, count, 1);
+		cursor_skip_words(body, 1);
+	}
+	cursor_skip_words(body, layout->before_registers);
+	if (word_if(fields & PERF_SAMPLE_REGS_INTR, body) != PERF_SAMPLE_REGS_ABI_NONE)
+		cursor_skip_words(body, layout->interrupt_registers);
+	word_if(fields & PERF_SAMPLE_PHYS_ADDR, body);
+	sample->cgroup = word_if(fields & PERF_SAMPLE_CGROUP, body);
+	cursor_skip_words(body, layout->after_cgroup);
+	if (fields & PERF_SAMPLE_AUX)
+		cursor_skip(body, cursor_u64(body), 1);
+}
+
+bool layout_read_sample(const struct layout *layout, struct cursor body, struct sample *sample,
+			struct readings *readings)
+{
+	uint64_t fields = layout->fields;
+
+	sample->pid = sample->tid = sample->cpu = NO_ID;
+	word_if(fields & PERF_SAMPLE_IDENTIFIER, &body);
+	sample->address = word_if(fields & PERF_SAMPLE_IP, &body);
+	if (fields & PERF_SAMPLE_TID) {
+		sample->pid = cursor_u32(&body);
+		sample->tid = cursor_u32(&body);
+	}
+	sample->time = word_if(fields & PERF_SAMPLE_TIME, &body);
+	word_if(fields & PERF_SAMPLE_ADDR, &body);
+	word_if(fields & PERF_SAMPLE_ID, &body);
+	word_if(fields & PERF_SAMPLE_STREAM_ID, &body);
+	if (fields & PERF_SAMPLE_CPU) {
+		sample->cpu = cursor_u32(&body);
+		cursor_u32(&body);
+	}
+	sample->period = word_if(fields & PERF_SAMPLE_PERIOD, &body) ?: layout->period;
+	readings->count = 0;
+	if (fields & PERF_SAMPLE_READ)
+		find_readings(layout, &body, readings);
+	read_tail(layout, &body, sample);
+	return !body.overrun;
+}
+
+bool layout_next_reading(const struct layout *layout, struct readings *readings, uint64_t *value,
+			 uint64_t *id)
+{
+	if (readings->count == 0)
+		return false;
+	readings->count--;
+	*value = cursor_u64(&readings->cursor);
+	if (!(layout->read_format & PERF_FORMAT_GROUP))
+		cursor_skip_words(&readings->cursor, layout->read_times);
+	*id = word_if(layout->read_format & PERF_FORMAT_ID, &readings->cursor);
+	word_if(layout->read_format & FORMAT_LOST, &readings->cursor);
+	return true;
+}

@@ -1,0 +1,55 @@
+/* Where the fields of a record lie, given its event's attribute. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "client/sampling/cursor.h"
+
+/* A process, thread or CPU that the record does not name. */
+#define NO_ID UINT32_MAX
+
+struct sample {
+	uint64_t time;
+	uint64_t address;
+	uint64_t period; /* how many events it stands for; never 0 */
+	uint64_t cgroup;
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t cpu;
+	uint32_t event : 29; /* a position among the stream's events */
+	uint32_t mode : 3;   /* PERF_RECORD_MISC_KERNEL and the like */
+};
+
+/* The counts that come along with a sample. */
+struct readings {
+	struct cursor cursor;
+	uint64_t count;
+};
+
+/* What every sample of an event has in common, worked out once. */
+struct layout {
+	uint64_t fields; /* PERF_SAMPLE_* */
+	uint64_t read_format;
+	uint64_t period; /* of a sample that gives none */
+	bool has_trailer;
+	/* Lengths in words: */
+	int id_offset;	   /* before a sample's id, or -1 */
+	int id_from_end;   /* from a trailer's id to the end, or 0 */
+	int time_from_end; /* likewise */
+	int trailer;
+	int read_times;
+	int branch_header;
+	int branch_entry;
+	int user_registers;
+	int interrupt_registers;
+	int before_registers;
+	int after_cgroup;
+};
+
+struct layout layout_of(const struct perf_event_attr *attr);
+/* Fills in all but `event` and `mode`. Returns false if the body is too short. */
+bool layout_read_sample(const struct layout *layout, struct cursor body, struct sample *sample,
+			struct readings *readings);
+/* Takes the next of the readings. The id is 0 if they have none. */
+bool layout_next_reading(const struct layout *layout, struct readings *readings, uint64_t *value,
+			 uint64_t *id);

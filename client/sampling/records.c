@@ -1,0 +1,292 @@
+#include "client/sampling/records.h"
+
+#include <inttypes.h>
+
+static struct stream_event *event_with_id(const struct stream *stream, uint64_t id)
+{
+	uint64_t number = pair_map_get(&stream->ids, id, 0);
+
+	return number ? &stream->events.items[number - 1] : NULL;
+}
+
+/* The string that fills the rest of a record, which need not have a NUL. */
+static const char *read_name(struct stream *stream, const struct cursor *body)
+{
+	stream->name.length = 0;
+	text_append(&stream->name, body->at, strnlen(body->at, body->left));
+	return text_string(&stream->name);
+}
+
+static int read_attr(struct stream *stream, struct cursor *body, struct error *error)
+{
+	struct perf_event_attr attr = { 0 };
+	struct cursor fields = *body;
+	uint32_t type = cursor_u32(&fields), size = cursor_u32(&fields) ?: PERF_ATTR_SIZE_VER0;
+
+	if (size < PERF_ATTR_SIZE_VER0 || !cursor_skip(body, size, 1))
+		return fail(error, "corrupt: an event's attribute claims %u bytes", size);
+	if (stream->events.count == STREAM_EVENT_LIMIT)
+		return fail(error, "more than the limit of %d events", STREAM_EVENT_LIMIT);
+	memcpy(&attr, body->at - size, MIN(size, sizeof(attr)));
+	*ARRAY_PUSH(NULL, &stream->events) = (struct stream_event){
+		.name = arena_printf(&stream->arena, "type %u, config %#llx", type, attr.config),
+		.layout = layout_of(&attr),
+		.per_thread = attr.inherit,
+	};
+	stream->ring_count = MAX(stream->ring_count, body->left / sizeof(uint64_t));
+	while (body->left >= sizeof(uint64_t)) {
+		uint64_t id = cursor_u64(body);
+
+		if (id != 0)
+			*pair_map_at(&stream->ids, id, 0) = stream->events.count;
+	}
+	return 0;
+}
+
+static void read_update(struct stream *stream, struct cursor *body)
+{
+	uint64_t kind = cursor_u64(body);
+	struct stream_event *event = event_with_id(stream, cursor_u64(body));
+
+	if (event && kind == PERF_UPDATE_NAME)
+		event->name = arena_strdup(&stream->arena, read_name(stream, body));
+}
+
+static void read_topology(struct stream *stream, struct cursor *body)
+{
+	/* First come the CPU lists of the packages and of the cores, which carry no ids. */
+	for (int list = 0; list < 2; list++)
+		for (uint32_t count = cursor_u32(body); count > 0 && !body->overrun; count--)
+			cursor_skip(body, cursor_u32(body), 1);
+	stream->packages.count = 0;
+	while (stream->packages.count < stream->cpu_count && body->left >= 2 * sizeof(uint32_t)) {
+		cursor_u32(body); /* the core */
+		*ARRAY_PUSH(NULL, &stream->packages) = (int32_t)cursor_u32(body);
+	}
+}
+
+static void read_feature(struct stream *stream, struct cursor *body)
+{
+	uint64_t feature = cursor_u64(body);
+
+	if (feature == PERF_FEATURE_CPU_COUNT)
+		stream->cpu_count = cursor_u32(body);
+	else if (feature == PERF_FEATURE_TOPOLOGY)
+		read_topology(stream, body);
+}
+
+/* perf makes all events of a stream keep their id in the same place, so the first tells where. */
+static struct stream_event *event_of_sample(const struct stream *stream, struct cursor body,
+					    struct error *error)
+{
+	struct stream_event *first = stream->events.items;
+
+	if (stream->events.count == 1)
+		return first;
+	if (stream->events.count == 0 || first->layout.id_offset < 0) {
+		error_set(error, "corrupt: a sample %s",
+			  first ? "has no id to tell its event by" : "comes before any event");
+		return NULL;
+	}
+	cursor_skip_words(&body, first->layout.id_offset);
+
+	uint64_t id = cursor_u64(&body);
+	struct stream_event *event = id ? event_with_id(stream, id) : first;
+
+	if (!event)
+		error_set(error, "corrupt: a sample has the id %" PRIu64 ", which no event has",
+			  id);
+	return event;
+}
+
+static void deliver(struct stream *stream, struct stream_event *event, uint64_t fields,
+		    struct sample *sample)
+{
+	event->fields = fields;
+	sample->event = event - stream->events.items;
+	stream->visitor->sample(stream->context, sample);
+}
+
+/* Each count that has risen since the last sample is a sample of its own event, as in perf. */
+static void deliver_readings(struct stream *stream, const struct stream_event *leader,
+			     struct sample *sample, struct readings *readings)
+{
+	for (uint64_t value, id; layout_next_reading(&leader->layout, readings, &value, &id);) {
+		struct stream_event *event = event_with_id(stream, id);
+
+		if (!event)
+			continue;
+
+		uint64_t *last =
+			pair_map_at(&stream->readings, id, leader->per_thread ? sample->tid : 0);
+
+		sample->period = value >= *last ? value - *last : value;
+		*last = value;
+		if (sample->period > 0)
+			deliver(stream, event, leader->layout.fields, sample);
+	}
+}
+
+static int read_sample(struct stream *stream, uint16_t misc, const struct cursor *body,
+		       struct error *error)
+{
+	struct stream_event *event = event_of_sample(stream, *body, error);
+	struct readings readings;
+	struct sample sample;
+
+	if (!event)
+		return -EINVAL;
+	stream->samples++;
+	if (!stream->visitor)
+		return 0;
+	if (!layout_read_sample(&event->layout, *body, &sample, &readings))
+		return fail(error, "corrupt: a sample is too short for its fields");
+	sample.mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	if (readings.count > 0 && event->layout.read_format & PERF_FORMAT_ID)
+		deliver_readings(stream, event, &sample, &readings);
+	else
+		deliver(stream, event, event->layout.fields, &sample);
+	return 0;
+}
+
+static uint64_t word_from_end(struct cursor body, int words)
+{
+	cursor_skip(&body, body.left - words * sizeof(uint64_t), 1);
+	return cursor_u64(&body);
+}
+
+/* Cuts the trailer, if there is one, off what is left of a record. Returns its time, or 0. */
+static uint64_t take_trailer(const struct stream *stream, struct cursor *body)
+{
+	const struct stream_event *event = stream->events.items;
+
+	if (!event)
+		return 0;
+	event = event_with_id(stream, word_from_end(*body, event->layout.id_from_end)) ?: event;
+	if (body->left < event->layout.trailer * sizeof(uint64_t))
+		return 0;
+
+	uint64_t time = word_from_end(*body, event->layout.time_from_end);
+
+	body->left -= event->layout.trailer * sizeof(uint64_t);
+	return time;
+}
+
+static struct change read_mapping(uint32_t type, struct cursor *body)
+{
+	struct change change = { .kind = CHANGE_MAPPING };
+
+	change.pid = cursor_u32(body);
+	change.tid = cursor_u32(body);
+	change.start = cursor_u64(body);
+	if (__builtin_add_overflow(change.start, cursor_u64(body), &change.end))
+		change.end = UINT64_MAX;
+	/* The offset; in the newer type also the file's identity, protection and flags. */
+	cursor_skip_words(body, type == PERF_RECORD_MMAP2 ? 5 : 1);
+	return change;
+}
+
+static struct change read_task(const struct perf_event_header *header, struct cursor *body)
+{
+	struct change change = { .pid = cursor_u32(body) };
+
+	if (header->type == PERF_RECORD_COMM) {
+		change.kind = header->misc & PERF_RECORD_MISC_COMM_EXEC ? CHANGE_EXEC : CHANGE_NAME;
+		change.tid = cursor_u32(body);
+		return change;
+	}
+	change.kind = header->type == PERF_RECORD_FORK ? CHANGE_FORK : CHANGE_EXIT;
+	change.parent_pid = cursor_u32(body);
+	change.tid = cursor_u32(body);
+	change.parent_tid = cursor_u32(body);
+	/* perf marks the forks that it makes up for tasks that were there before. */
+	change.inherits_mappings = !(header->misc & PERF_RECORD_MISC_FORK_EXEC);
+	cursor_skip_words(body, 1);
+	return change;
+}
+
+static void report_change(struct stream *stream, struct change change, struct cursor *body)
+{
+	change.time = take_trailer(stream, body);
+	if (stream->visitor && !body->overrun)
+		stream->visitor->change(stream->context, &change, read_name(stream, body));
+}
+
+static void read_lost(struct stream *stream, uint32_t type, struct cursor *body)
+{
+	if (type == PERF_RECORD_LOST)
+		cursor_skip_words(body, 1);
+
+	uint64_t count = cursor_u64(body);
+
+	if (type == PERF_RECORD_LOST)
+		stream->lost_in_rings += count;
+	else if (take_trailer(stream, body) == 0)
+		stream->lost_in_totals += count;
+	else
+		stream->lost_in_hardware += count;
+}
+
+static int read_other(struct stream *stream, const struct perf_event_header *header,
+		      struct cursor *body, struct error *error)
+{
+	switch (header->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		report_change(stream, read_mapping(header->type, body), body);
+		break;
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		report_change(stream, read_task(header, body), body);
+		break;
+	case PERF_RECORD_CGROUP:
+		report_change(stream,
+			      (struct change){ .kind = CHANGE_CGROUP, .cgroup = cursor_u64(body) },
+			      body);
+		break;
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+		read_lost(stream, header->type, body);
+		break;
+	case PERF_RECORD_THROTTLE:
+		stream->throttled++;
+		break;
+	case PERF_TOOL_ATTR:
+		return read_attr(stream, body, error);
+	case PERF_TOOL_EVENT_UPDATE:
+		read_update(stream, body);
+		break;
+	case PERF_TOOL_FEATURE:
+		read_feature(stream, body);
+		break;
+	case PERF_TOOL_ROUND:
+		stream->stage = MAX(stream->stage, header->misc);
+		if (stream->visitor)
+			stream->visitor->round(stream->context);
+		break;
+	case PERF_TOOL_COMPRESSED:
+	case PERF_TOOL_COMPRESSED2:
+		return fail(error, "the records are compressed (perf record -z); unpack them with "
+				   "`perf inject -i FILE -o - | pmcctl blame -i -`");
+	case 0:
+		return fail(error, "corrupt: no record has the type 0");
+	}
+	return 0;
+}
+
+int records_read(struct stream *stream, const struct perf_event_header *header,
+		 const struct cursor *body, struct error *error)
+{
+	if (header->type == PERF_RECORD_SAMPLE)
+		return read_sample(stream, header->misc, body, error);
+
+	struct cursor rest = *body;
+
+	if (read_other(stream, header, &rest, error) < 0)
+		return -EINVAL;
+	if (rest.overrun)
+		return fail(error, "corrupt: a record of type %u is too short for its fields",
+			    header->type);
+	return 0;
+}

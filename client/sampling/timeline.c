@@ -1,0 +1,110 @@
+#include "client/sampling/timeline.h"
+
+#define END_OF_LIST UINT32_MAX
+
+void timeline_add_sample(struct timeline *timeline, const struct sample *sample)
+{
+	if (timeline->samples.count < timeline->samples.room)
+		timeline->samples.items[timeline->samples.count++] = *sample;
+	else
+		*ARRAY_PUSH(NULL, &timeline->samples) = *sample;
+	timeline->latest = MAX(timeline->latest, sample->time);
+}
+
+void timeline_add_change(struct timeline *timeline, const struct change *change, uint32_t name)
+{
+	*ARRAY_PUSH(NULL, &timeline->changes) =
+		(struct named_change){ *change, name, timeline->arrivals++ };
+	timeline->latest = MAX(timeline->latest, change->time);
+}
+
+static int compare_changes(const void *first, const void *second)
+{
+	const struct named_change *a = first, *b = second;
+
+	if (a->change.time != b->change.time)
+		return a->change.time < b->change.time ? -1 : 1;
+	return a->arrival < b->arrival ? -1 : 1;
+}
+
+/* How many of the sorted changes have happened by `time`. */
+static size_t changes_by(const struct timeline *timeline, uint64_t time)
+{
+	size_t low = 0, high = timeline->changes.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (timeline->changes.items[middle].change.time <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Passes on the first `count` changes, and the samples up to `limit` between them. */
+static void interleave(struct timeline *timeline, size_t count, uint64_t limit)
+{
+	const struct sample *samples = timeline->samples.items;
+	/* A list of samples for each gap between changes. */
+	uint32_t *first = (void *)text_reserve(
+		&timeline->links, (count + 1 + timeline->samples.count) * sizeof(*first));
+	uint32_t *next = first + count + 1;
+
+	for (size_t gap = 0; gap <= count; gap++)
+		first[gap] = END_OF_LIST;
+	for (uint32_t i = timeline->samples.count; i-- > 0;) {
+		if (samples[i].time <= limit) {
+			size_t gap = changes_by(timeline, samples[i].time);
+
+			next[i] = first[gap];
+			first[gap] = i;
+		}
+	}
+	for (size_t gap = 0; gap <= count; gap++) {
+		for (uint32_t i = first[gap]; i != END_OF_LIST; i = next[i])
+			timeline->on_sample(timeline->context, &samples[i]);
+		if (gap < count)
+			timeline->on_change(timeline->context, &timeline->changes.items[gap].change,
+					    timeline->changes.items[gap].name);
+	}
+}
+
+static void release(struct timeline *timeline, uint64_t limit)
+{
+	struct named_change *changes = timeline->changes.items;
+	size_t kept = 0;
+
+	if (timeline->changes.count > 1)
+		qsort(changes, timeline->changes.count, sizeof(*changes), compare_changes);
+
+	size_t due = changes_by(timeline, limit);
+
+	interleave(timeline, due, limit);
+	FOR_EACH (sample, &timeline->samples)
+		if (sample->time > limit)
+			timeline->samples.items[kept++] = *sample;
+	timeline->samples.count = kept;
+	timeline->changes.count -= due;
+	if (due > 0)
+		memmove(changes, changes + due, timeline->changes.count * sizeof(*changes));
+}
+
+void timeline_end_round(struct timeline *timeline)
+{
+	release(timeline, timeline->settled);
+	timeline->settled = timeline->latest;
+}
+
+void timeline_flush(struct timeline *timeline)
+{
+	release(timeline, UINT64_MAX);
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	free(timeline->samples.items);
+	free(timeline->changes.items);
+	text_free(&timeline->links);
+}
