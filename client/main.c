@@ -26,6 +26,8 @@ static const struct verb {
 	{ "pause", verb_pause, "lend the hardware counters to a profiler" },
 	{ "resume", verb_resume, "take them back" },
 	{ "rules", verb_rules, "the metrics as Prometheus recording rules" },
+	{ "record", verb_record, "samples of the whole machine, for perf report" },
+	{ "blame", verb_blame, "who causes an event" },
 };
 
 static int print_help(void)

@@ -17,3 +17,5 @@ verb_function verb_reload;
 verb_function verb_pause;
 verb_function verb_resume;
 verb_function verb_rules;
+verb_function verb_record;
+verb_function verb_blame;
