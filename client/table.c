@@ -16,6 +16,7 @@ struct table_column {
 	const char *title;
 	enum column_kind kind;
 	size_t width;
+	size_t widest_cell;
 };
 
 struct table_cell {
@@ -42,7 +43,8 @@ static const char *keep_escaped(struct table *table, const char *text)
 void table_column(struct table *table, const char *title, enum column_kind kind)
 {
 	*ARRAY_PUSH(&table->arena, &table->columns) =
-		(struct table_column){ keep_escaped(table, title), kind, terminal_columns(title) };
+		(struct table_column){ keep_escaped(table, title), kind, terminal_columns(title),
+				       0 };
 }
 
 const char *table_capitals(struct table *table, const char *text)
@@ -69,8 +71,10 @@ void table_row(struct table *table)
 void table_cell(struct table *table, const char *text)
 {
 	struct table_column *column = &table->columns.items[table->cells.count - table->row_start];
+	size_t width = terminal_columns(text);
 
-	column->width = MAX(column->width, terminal_columns(text));
+	column->widest_cell = MAX(column->widest_cell, width);
+	column->width = MAX(column->width, width);
 	ARRAY_PUSH(NULL, &table->cells)->text = keep_escaped(table, text);
 }
 
@@ -91,32 +95,39 @@ void table_colour(struct table *table, const char *colour)
 	table->cells.items[table->cells.count - 1].colour = colour;
 }
 
-/* Takes up to `excess` columns from the widest column of a kind, and returns what is left. */
-static size_t narrow(struct table *table, enum column_kind kind, size_t least, size_t excess)
+/* A figure is never folded, but the title above it may be. */
+static size_t narrowest(const struct table_column *column)
+{
+	if (column->kind == COLUMN_RIGHT)
+		return MAX(column->widest_cell, NARROWEST_NAME);
+	return column->kind == COLUMN_PROSE ? NARROWEST_PROSE : NARROWEST_NAME;
+}
+
+/* Prose gives way first, and then whichever column is the widest. */
+static struct table_column *next_to_narrow(struct table *table)
 {
 	struct table_column *widest = NULL;
 
-	FOR_EACH (column, &table->columns)
-		if (column->kind == kind && column->width > (widest ? widest->width : least))
+	FOR_EACH (column, &table->columns) {
+		if (column->width <= narrowest(column))
+			continue;
+		if (column->kind == COLUMN_PROSE)
+			return column;
+		if (!widest || column->width > widest->width)
 			widest = column;
-	if (!widest)
-		return excess;
-
-	size_t taken = MIN(excess, widest->width - least);
-
-	widest->width -= taken;
-	return excess - taken;
+	}
+	return widest;
 }
 
 static void fit(struct table *table, size_t width)
 {
 	size_t needed = TABLE_GAP * (table->columns.count - 1);
+	struct table_column *next;
 
 	FOR_EACH (column, &table->columns)
 		needed += column->width;
-	if (needed > width)
-		narrow(table, COLUMN_LEFT, NARROWEST_NAME,
-		       narrow(table, COLUMN_PROSE, NARROWEST_PROSE, needed - width));
+	for (; needed > width && (next = next_to_narrow(table)); needed--)
+		next->width--;
 }
 
 /* Takes one line's worth from the front of a cell, ending after a blank or a mark if it can. */
@@ -124,10 +135,11 @@ static char *take_line(struct table *table, struct table_cell *cell, size_t widt
 {
 	size_t length = terminal_fit(cell->text, width);
 	const char *start = cell->text;
+	const char *marks = memchr(start, ' ', length) ? " " : "/,:._-";
 
 	if (start[length] && start[length] != ' ')
 		for (size_t end = length; end > length / 3; end--)
-			if (strchr(strchr(start, ' ') ? " " : "/,:._-", start[end - 1])) {
+			if (strchr(marks, start[end - 1])) {
 				length = end;
 				break;
 			}

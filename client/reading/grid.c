@@ -37,8 +37,11 @@ static void add_core_type_rows(const struct grid *grid, struct table *table,
 {
 	const struct domain *whole = reading_whole(grid->reading);
 	const cJSON *pmus = whole ? json_get(domain_value(whole, item), "pmus") : NULL;
+	const cJSON *pmu;
 
-	for (const cJSON *pmu = cJSON_IsObject(pmus) ? pmus->child : NULL; pmu; pmu = pmu->next) {
+	if (!cJSON_IsObject(pmus))
+		return;
+	cJSON_ArrayForEach (pmu, pmus) {
 		table_row(table);
 		table_cellf(table, "  %s", pmu->string);
 		FOR_EACH (domain, &grid->domains)

@@ -29,7 +29,7 @@ static void remarks_add(struct remarks *remarks, const char *name, const char *t
 {
 	size_t position = lookup_get(&remarks->positions, text);
 
-	if (position == NOT_FOUND) {
+	if (position >= remarks->list.count) {
 		position = remarks->list.count;
 		text = arena_strdup(&remarks->arena, text);
 		ARRAY_PUSH(&remarks->arena, &remarks->list)->text = text;

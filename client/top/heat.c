@@ -92,7 +92,8 @@ static void gather(struct heat_map *map, const struct reading *cores)
 			map->high = value;
 		}
 	}
-	qsort(map->cores.items, map->cores.count, sizeof(*map->cores.items), compare_cores);
+	if (map->cores.count > 0)
+		qsort(map->cores.items, map->cores.count, sizeof(*map->cores.items), compare_cores);
 }
 
 int heat_draw(const struct reading *cores, const struct item *item, struct pane pane)
