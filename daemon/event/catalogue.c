@@ -12,8 +12,6 @@ struct resolver *resolver_new(const struct machine *machine, const char *tables)
 	resolver->tracepoints = (struct tracepoints){ .sysfs = machine->sysfs, .arena = arena };
 	resolver->tables_path = arena_strdup(arena, tables ?: "");
 	resolver->pfm = pfm_new(machine, arena);
-	resolver->absent_core =
-		(struct pmu){ .name = "cpu", .kind = PMU_CORE, .cpu_id = machine->cpu_id };
 	FOR_EACH (pmu, &machine->pmus) {
 		struct source *source = ARENA_NEW(arena, struct source, 1);
 
@@ -107,7 +105,7 @@ int catalogue_find_absent(struct resolver *resolver, const char *name, const cha
 
 	*ret = event ? event->pmu ?: "core" : NULL;
 	if (!event && resolver->cores.count == 0 &&
-	    pfm_find(resolver->pfm, &resolver->absent_core, name))
+	    pfm_find(resolver->pfm, &resolver->machine->stand_ins[PERF_TYPE_RAW], name))
 		*ret = "core";
 	return 0;
 }

@@ -22,8 +22,7 @@ struct resolver {
 	const char *tables_path;
 	ARRAY(struct loaded_table) tables; /* big.LITTLE has one for each core type */
 	struct pfm *pfm;
-	struct pmu absent_core; /* for asking libpfm4 about a guest that has none */
-	unsigned searches;	/* for the nearest name, so far */
+	unsigned searches; /* for the nearest name, so far */
 };
 
 /* Who defines an alias, in the order of asking. Each costs more to load than the one before. */

@@ -20,26 +20,11 @@ static struct meaning *add_meaning(struct search *search, struct source *source,
 /* For a PMU with a fixed type that sysfs does not show. The kernel has the last word on it. */
 static struct source *stand_in(struct search *search, uint32_t type)
 {
-	static const char *const names[] = {
-		[PERF_TYPE_SOFTWARE] = "software",
-		[PERF_TYPE_TRACEPOINT] = "tracepoint",
-		[PERF_TYPE_RAW] = "cpu",
-		[PERF_TYPE_BREAKPOINT] = "breakpoint",
-	};
-	const struct machine *machine = search->resolver->machine;
+	struct resolver *resolver = search->resolver;
 	struct source *source = ARENA_NEW(search->scratch, struct source, 1);
-	struct pmu *pmu = ARENA_NEW(search->arena, struct pmu, 1);
-	bool core = type == PERF_TYPE_RAW;
 
-	*pmu = (struct pmu){
-		.name = names[type],
-		.type = type,
-		.kind = core ? PMU_CORE : PMU_SOFTWARE,
-		.multiplexed = core,
-		.cpus = &machine->online,
-		.cpu_id = core ? machine->cpu_id : "",
-	};
-	*source = source_make(pmu, &search->resolver->devices, search->scratch);
+	*source = source_make(&resolver->machine->stand_ins[type], &resolver->devices,
+			      search->scratch);
 	return source;
 }
 

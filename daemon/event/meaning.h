@@ -9,7 +9,7 @@ struct search {
 	struct resolver *resolver;
 	const struct phrase *phrase;
 	struct arena *scratch; /* for the meanings */
-	struct arena *arena;   /* for the verdict and for stand-in PMUs */
+	struct arena *arena;   /* for the verdict */
 
 	ARRAY(struct meaning) meanings; /* in the order of the machine's PMUs */
 	const struct term *name_term;	/* the term that named the event, if one did */

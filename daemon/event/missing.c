@@ -138,7 +138,7 @@ static void offer_events(struct resolver *resolver, bool bare, const source_arra
 			FOR_EACH (key, source_field_names(source))
 				suggestion_offer(suggestion, *key);
 		if (looks_like_vendor_name(suggestion->wanted) &&
-		    (!bare || uncore == !!after_prefix(source->family, "uncore_")))
+		    uncore == !!after_prefix(source->family, "uncore_"))
 			catalogue_list_vendor(resolver, source, offer_vendor, suggestion,
 					      &reported_by_the_search);
 	}

@@ -106,7 +106,7 @@ int syntax_parse_raw(const char *name, uint64_t *ret)
 
 static int parse_number(struct parser *parser, const char *what, uint64_t *ret)
 {
-	const char *start = parser->at, *word;
+	const char *start = parser->at, *word = "";
 
 	if (parse_word(parser, "", what, &word) < 0)
 		return -EINVAL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <linux/perf_event.h>
 
 #include "base/cpuset.h"
 #include "base/log.h"
@@ -43,12 +44,14 @@ struct machine {
 	struct cpuset isolated;		/* by isolcpus or nohz_full */
 	ARRAY(struct machine_cpu) cpus; /* by CPU number, up to the highest that is known */
 	ARRAY(struct pmu) pmus;		/* by name, with numbers in numeric order */
-	size_t core_pmu_count;		/* 0 in a guest without a PMU; 2 or more on hybrid CPUs */
-	const char *cpu_id;		/* that of the first online CPU */
-	const char *model;		/* for people */
-	bool virtual;			/* runs under a hypervisor, as far as can be told */
-	bool foreign;			/* a dump, which need not be of the CPU that runs this */
-	bool packages_named;		/* or else all CPUs are in package 0 */
+	/* By type, for the software, tracepoint, raw and breakpoint PMUs where sysfs lacks them. */
+	struct pmu stand_ins[PERF_TYPE_MAX];
+	size_t core_pmu_count; /* 0 in a guest without a PMU; 2 or more on hybrid CPUs */
+	const char *cpu_id;    /* that of the first online CPU */
+	const char *model;     /* for people */
+	bool virtual;	       /* runs under a hypervisor, as far as can be told */
+	bool foreign;	       /* a dump, which need not be of the CPU that runs this */
+	bool packages_named;   /* or else all CPUs are in package 0 */
 };
 
 /*

@@ -76,11 +76,29 @@ static void classify(struct machine *machine, struct sysfs *devices, struct pmu 
 	pmu->multiplexed = pmu->kind != PMU_SOFTWARE && !matches_any(pmu->name, free_running_pmus);
 }
 
+static void add_stand_in(struct machine *machine, uint32_t type, const char *name)
+{
+	bool core = type == PERF_TYPE_RAW;
+
+	machine->stand_ins[type] = (struct pmu){
+		.name = name,
+		.type = type,
+		.kind = core ? PMU_CORE : PMU_SOFTWARE,
+		.multiplexed = core,
+		.cpus = &machine->online,
+		.cpu_id = core ? machine->cpu_id : "",
+	};
+}
+
 void pmus_read(struct machine *machine, const struct machine *previous)
 {
 	AUTO_SYSFS struct sysfs devices = sysfs_open(machine->sysfs, "bus/event_source/devices");
 	string_array names = { 0 };
 
+	add_stand_in(machine, PERF_TYPE_SOFTWARE, "software");
+	add_stand_in(machine, PERF_TYPE_TRACEPOINT, "tracepoint");
+	add_stand_in(machine, PERF_TYPE_RAW, "cpu");
+	add_stand_in(machine, PERF_TYPE_BREAKPOINT, "breakpoint");
 	sysfs_list(&devices, &machine->arena, &names, ".");
 	FOR_EACH (name, &names) {
 		long type = sysfs_read_number(&devices, -1, "%s/type", *name);

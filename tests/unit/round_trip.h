@@ -7,7 +7,7 @@ static inline bool encodings_equal(const struct encoding *a, const struct encodi
 {
 	const uint8_t *first = (const uint8_t *)&a->attr, *second = (const uint8_t *)&b->attr;
 
-	return streq(a->pmu->name, b->pmu->name) && memcmp(first, second, sizeof(a->attr)) == 0 &&
+	return a->pmu == b->pmu && memcmp(first, second, sizeof(a->attr)) == 0 &&
 	       a->config3 == b->config3 && a->scale == b->scale &&
 	       a->most_precise == b->most_precise;
 }
