@@ -21,11 +21,12 @@ _pmcctl_names() {
 # Completes $2 as the value that the help calls $1.
 _pmcctl_value() {
 	case $1 in
-	EVENT | EVENTS) _pmcctl_names "$2" event ;;
+	EVENTS) _pmcctl_names "$2" event ;;
 	PATTERN) _pmcctl_names "$2" event metric ;;
 	PROFILE) _pmcctl_names "$2" profile ;;
 	LEVEL) _pmcctl_offer "$2" < <(printf '%s\n' cpu core die node package system) ;;
 	KIND) _pmcctl_offer "$2" < <(printf '%s\n' event hardware software cache pmu vendor tracepoint metric profile) ;;
+	WHAT) _pmcctl_offer "$2" < <(printf '%s\n' process thread command binary cgroup cpu package) ;;
 	FILE | PATH) compopt -o default 2>/dev/null ;;
 	esac
 }

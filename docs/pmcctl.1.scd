@@ -197,6 +197,55 @@ Privileged.
 
 The configured metrics as a Prometheus rule file.
 
+## record [-g] [-I] [-o FILE] [--force] [-- COMMAND]
+
+Samples the whole machine into perf's pipe format, for *perf-report*(1) and
+*perf-script*(1), until the time is up, _COMMAND_ ends or Ctrl-C. It exits with
+the command's status. See *SAMPLING OPTIONS*.
+
+*-g*, *--call-chains*
+	Adds call chains, by frame pointers.
+
+*-I*, *--intr-regs*
+	Adds the registers at the interrupt.
+
+*-o*, *--output* _FILE_
+	_perf.data_ by default. The file is private to its owner, and replaces
+	another only with *--force*. With *-*, the recording goes to standard
+	output, and the command's own output to standard error.
+
+## blame [--per WHAT] [-n ROWS] [-i FILE] [-- COMMAND]
+
+Ranks who causes an event, from 5 s of samples or while _COMMAND_ runs. See
+*SAMPLING OPTIONS*.
+
+*--per* _WHAT_
+	*process* (the default), *thread*, *command*, *binary*, *cgroup*, *cpu*
+	or *package*.
+
+*-n*, *--rows* _COUNT_
+	The most rows to print: 20 by default, or all with *--json*.
+
+*-i*, *--input* _FILE_
+	Reads a recording in perf's pipe format, and needs no daemon. *-* is
+	standard input.
+
+# SAMPLING OPTIONS
+
+Only root and the daemon's own user may sample.
+
+*-e*, *--event* _EVENTS_
+	By default *cycles*, or *cpu-clock* where there is no PMU.
+
+*--for* _DURATION_
+	How long to sample; at most an hour.
+
+*-F*, *--freq* _HZ_; *-c*, *--count* _PERIOD_
+	Samples a second on each CPU (4000 by default), or one in so many events.
+
+*-C*, *--cpus* _LIST_; *--package* _ID_
+	Only these CPUs, or this package's.
+
 # CSV
 
 An absent value is an empty field. Control bytes in a name are written as
