@@ -13,12 +13,12 @@ struct resolver *resolver_new(const struct machine *machine, const char *tables)
 	resolver->tables_path = arena_strdup(arena, tables ?: "");
 	resolver->pfm = pfm_new(machine, arena);
 	FOR_EACH (pmu, &machine->pmus) {
-		struct source *source = ARENA_NEW(arena, struct source, 1);
+		struct lexicon *lexicon = ARENA_NEW(arena, struct lexicon, 1);
 
-		*source = source_make(pmu, &resolver->devices, arena);
-		*ARRAY_PUSH(arena, &resolver->sources) = source;
+		*lexicon = lexicon_make(pmu, &resolver->devices, arena);
+		*ARRAY_PUSH(arena, &resolver->lexicons) = lexicon;
 		if (pmu->kind == PMU_CORE)
-			*ARRAY_PUSH(arena, &resolver->cores) = source;
+			*ARRAY_PUSH(arena, &resolver->cores) = lexicon;
 	}
 	return resolver;
 }
@@ -39,25 +39,25 @@ void resolver_free(struct resolver *resolver)
 		malloc_trim(0);
 }
 
-struct source *catalogue_source(const struct resolver *resolver, uint32_t type)
+struct lexicon *catalogue_by_type(const struct resolver *resolver, uint32_t type)
 {
-	FOR_EACH (source, &resolver->sources)
-		if ((*source)->pmu->type == type)
-			return *source;
+	FOR_EACH (lexicon, &resolver->lexicons)
+		if ((*lexicon)->pmu->type == type)
+			return *lexicon;
 	return NULL;
 }
 
-bool may_have_vendor_events(const struct source *source)
+bool may_have_vendor_events(const struct lexicon *lexicon)
 {
-	return source->pmu->multiplexed || after_prefix(source->pmu->name, "uncore_");
+	return lexicon->pmu->multiplexed || after_prefix(lexicon->pmu->name, "uncore_");
 }
 
-/* Returns NULL if it is broken. A NULL `source` stands for the machine as a whole. */
-static const struct table *table_of(struct resolver *resolver, const struct source *source,
+/* Returns NULL if it is broken. A NULL `lexicon` stands for the machine as a whole. */
+static const struct table *table_of(struct resolver *resolver, const struct lexicon *lexicon,
 				    struct error *error)
 {
-	const char *cpu_id = source && source->pmu->kind == PMU_CORE ? source->pmu->cpu_id
-								     : resolver->machine->cpu_id;
+	const char *cpu_id = lexicon && lexicon->pmu->kind == PMU_CORE ? lexicon->pmu->cpu_id
+								       : resolver->machine->cpu_id;
 	struct loaded_table fresh = { .cpu_id = cpu_id };
 
 	FOR_EACH (loaded, &resolver->tables)
@@ -72,23 +72,23 @@ static const struct table *table_of(struct resolver *resolver, const struct sour
 	return &loaded->table;
 }
 
-int catalogue_find(struct resolver *resolver, enum origin origin, struct source *source,
+int catalogue_find(struct resolver *resolver, enum origin origin, struct lexicon *lexicon,
 		   const char *name, const struct alias **ret, struct error *error)
 {
 	*ret = NULL;
 	if (origin == ORIGIN_KERNEL) {
-		*ret = source_alias(source, name);
-	} else if (origin == ORIGIN_TABLES && may_have_vendor_events(source)) {
-		const struct table *table = table_of(resolver, source, error);
+		*ret = lexicon_alias(lexicon, name);
+	} else if (origin == ORIGIN_TABLES && may_have_vendor_events(lexicon)) {
+		const struct table *table = table_of(resolver, lexicon, error);
 
 		if (!table)
 			return -EINVAL;
 
-		const struct table_event *event = table_find(table, source, name);
+		const struct table_event *event = table_find(table, lexicon, name);
 
 		*ret = event ? &event->alias : NULL;
 	} else if (origin == ORIGIN_LIBPFM) {
-		*ret = pfm_find(resolver->pfm, source->pmu, name);
+		*ret = pfm_find(resolver->pfm, lexicon->pmu, name);
 	}
 	return 0;
 }
@@ -110,19 +110,19 @@ int catalogue_find_absent(struct resolver *resolver, const char *name, const cha
 	return 0;
 }
 
-int catalogue_list_vendor(struct resolver *resolver, const struct source *source,
+int catalogue_list_vendor(struct resolver *resolver, const struct lexicon *lexicon,
 			  alias_visitor *visit, void *context, struct error *error)
 {
-	if (!may_have_vendor_events(source))
+	if (!may_have_vendor_events(lexicon))
 		return 0;
 
-	const struct table *table = table_of(resolver, source, error);
+	const struct table *table = table_of(resolver, lexicon, error);
 
 	if (!table)
 		return -EINVAL;
 	FOR_EACH (entry, &table->entries)
-		if (table_event_is_on(&entry->event, source) && !entry->event.alias.obstacle)
+		if (table_event_is_on(&entry->event, lexicon) && !entry->event.alias.obstacle)
 			visit(context, entry->event.alias.name, entry->event.alias.description);
-	pfm_list(resolver->pfm, source->pmu, visit, context);
+	pfm_list(resolver->pfm, lexicon->pmu, visit, context);
 	return 0;
 }

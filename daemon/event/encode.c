@@ -10,23 +10,24 @@ struct bits {
 	uint64_t masks[CONFIG_WORDS];
 };
 
-static struct verdict unknown_term(struct source *source, const char *key, struct arena *arena)
+static struct verdict unknown_term(struct lexicon *lexicon, const char *key, struct arena *arena)
 {
 	struct suggestion suggestion = { .wanted = key };
 	AUTO_TEXT struct text known = { 0 };
 
-	FOR_EACH (name, source_field_names(source)) {
+	FOR_EACH (name, lexicon_field_names(lexicon)) {
 		suggestion_offer(&suggestion, *name);
 		text_printf(&known, "%s, ", *name);
 	}
 	return VERDICT(arena, STATE_UNKNOWN, "the PMU %s has no term '%s' (it has %sconfig)%s",
-		       source->pmu->name, key, text_string(&known), suggestion_phrase(&suggestion));
+		       lexicon->pmu->name, key, text_string(&known),
+		       suggestion_phrase(&suggestion));
 }
 
-static struct verdict add_term(struct source *source, const struct term *term, struct arena *arena,
-			       struct bits *bits)
+static struct verdict add_term(struct lexicon *lexicon, const struct term *term,
+			       struct arena *arena, struct bits *bits)
 {
-	const struct field *field = source_field(source, term->key);
+	const struct field *field = lexicon_field(lexicon, term->key);
 	uint64_t rest = term->value;
 
 	if (!field && term_is_ignored(term->key))
@@ -35,21 +36,21 @@ static struct verdict add_term(struct source *source, const struct term *term, s
 		return (struct verdict){ STATE_UNSUPPORTED, "an event cannot choose its own CPUs",
 					 "cpus = LIST" };
 	if (!field)
-		return unknown_term(source, term->key, arena);
+		return unknown_term(lexicon, term->key, arena);
 	if (!field->mask)
 		return VERDICT(arena, STATE_UNSUPPORTED,
-			       "the format of %s's term '%s' is not understood", source->pmu->name,
+			       "the format of %s's term '%s' is not understood", lexicon->pmu->name,
 			       term->key);
 	if (term->word)
 		return VERDICT(arena, STATE_UNKNOWN, "%s's term '%s' takes a number, not '%s'",
-			       source->pmu->name, term->key, term->word);
+			       lexicon->pmu->name, term->key, term->word);
 	for (uint64_t mask = field->mask; mask && rest; mask &= mask - 1, rest >>= 1)
 		if (rest & 1)
 			bits->values[field->word] |= mask & -mask;
 	if (rest)
 		return VERDICT(arena, STATE_UNKNOWN,
 			       "%s=%#" PRIx64 " is wider than the %d-bit field of %s", term->key,
-			       term->value, __builtin_popcountll(field->mask), source->pmu->name);
+			       term->value, __builtin_popcountll(field->mask), lexicon->pmu->name);
 	bits->masks[field->word] |= field->mask;
 	return VERDICT_OK;
 }
@@ -92,7 +93,7 @@ static struct verdict add_alias(const struct meaning *meaning, const term_array 
 			continue;
 		}
 
-		struct verdict verdict = add_term(meaning->source, term, &scratch, bits);
+		struct verdict verdict = add_term(meaning->lexicon, term, &scratch, bits);
 
 		if (verdict.state != STATE_OK)
 			return VERDICT(arena, STATE_UNSUPPORTED, "%s is defined as '%s', but %s",
@@ -100,7 +101,7 @@ static struct verdict add_alias(const struct meaning *meaning, const term_array 
 	}
 	if (missing.length > 0)
 		return VERDICT(arena, STATE_UNKNOWN, "%s needs more terms: %s/%s%s/", alias->name,
-			       meaning->source->pmu->name, alias->name, text_string(&missing));
+			       meaning->lexicon->pmu->name, alias->name, text_string(&missing));
 	return VERDICT_OK;
 }
 
@@ -118,12 +119,12 @@ static struct verdict combine_terms(const struct meaning *meaning, const struct 
 		if (term == name_term)
 			continue;
 		if (meaning->opaque && !whole_word_field(term->key) &&
-		    source_field(meaning->source, term->key))
+		    lexicon_field(meaning->lexicon, term->key))
 			return VERDICT(arena, STATE_UNKNOWN,
 				       "a generic event cannot take the term '%s'; name one of the "
 				       "PMU's own events",
 				       term->key);
-		verdict = add_term(meaning->source, term, arena, &given);
+		verdict = add_term(meaning->lexicon, term, arena, &given);
 	}
 	for (size_t i = 0; i < CONFIG_WORDS; i++)
 		configs[i] = (defined.values[i] & ~given.masks[i]) | given.values[i];
@@ -154,8 +155,8 @@ static void apply_modifiers(const struct modifiers *modifiers, struct encoding *
 /* Event 0 with a umask from 0x80 to 0x87. An Atom core has no `slots`, and counts them alone. */
 static bool is_topdown_metric(const struct meaning *meaning, uint64_t config)
 {
-	return meaning->source->pmu->kind == PMU_CORE && !meaning->opaque &&
-	       (config & 0xf8ff) == 0x8000 && source_alias(meaning->source, "slots");
+	return meaning->lexicon->pmu->kind == PMU_CORE && !meaning->opaque &&
+	       (config & 0xf8ff) == 0x8000 && lexicon_alias(meaning->lexicon, "slots");
 }
 
 static const struct alias *find_units(const struct meaning *meaning, uint64_t config)
@@ -171,7 +172,7 @@ static struct encoding make_encoding(const struct meaning *meaning, const struct
 				     const uint64_t *configs)
 {
 	struct encoding encoding = {
-		.pmu = meaning->source->pmu,
+		.pmu = meaning->lexicon->pmu,
 		.attr = { .size = sizeof(encoding.attr), .type = meaning->type, .config = configs[0], .config1 = configs[1], .config2 = configs[2], },
 		.config3 = configs[3],
 		.sample_period = term_value(&phrase->terms, "period"),
@@ -215,7 +216,7 @@ struct verdict encode(const struct meaning *meaning, const struct phrase *phrase
 		      const struct term *name_term, struct arena *arena,
 		      struct countable *countable)
 {
-	const char *pmu = meaning->source->pmu->name;
+	const char *pmu = meaning->lexicon->pmu->name;
 	uint64_t configs[CONFIG_WORDS];
 
 	if (streq(pmu, "kprobe") || streq(pmu, "uprobe"))

@@ -1,13 +1,13 @@
 /* Turns terms and modifiers into the attributes of one PMU. */
 #pragma once
 
-#include "daemon/event/source.h"
+#include "daemon/event/lexicon.h"
 #include "daemon/event/syntax.h"
 #include "daemon/event/verdict.h"
 
 /* What a phrase's name stands for on one PMU, before the user's terms and modifiers. */
 struct meaning {
-	struct source *source;
+	struct lexicon *lexicon;
 	uint32_t type;
 	uint64_t config;
 	bool opaque;		   /* `config` is not laid out by the PMU's formats */

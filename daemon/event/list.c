@@ -24,13 +24,13 @@ static void add_vendor(void *listing, const char *name, const char *description)
 }
 
 /* A family's boxes are listed as one. All that sysfs says of an alias is its terms. */
-static void add_kernel_aliases(struct listing *listing, struct source *source)
+static void add_kernel_aliases(struct listing *listing, struct lexicon *lexicon)
 {
-	FOR_EACH (alias, source_alias_names(source)) {
-		const char *name = arena_printf(&listing->arena, "%s/%s/", source->family, *alias);
+	FOR_EACH (alias, lexicon_alias_names(lexicon)) {
+		const char *name = arena_printf(&listing->arena, "%s/%s/", lexicon->family, *alias);
 
 		if (folded_get(&listing->seen, name) == NOT_FOUND)
-			add(listing, name, "pmu", source_alias(source, *alias)->terms);
+			add(listing, name, "pmu", lexicon_alias(lexicon, *alias)->terms);
 	}
 }
 
@@ -53,11 +53,11 @@ int resolver_list(struct resolver *resolver, bool tracepoints, catalogue_visitor
 	int result = 0;
 
 	generic_list(false, visit, context);
-	FOR_EACH (source, &resolver->sources)
-		add_kernel_aliases(&listing, *source);
-	FOR_EACH (source, &resolver->sources)
+	FOR_EACH (lexicon, &resolver->lexicons)
+		add_kernel_aliases(&listing, *lexicon);
+	FOR_EACH (lexicon, &resolver->lexicons)
 		result = result
-				 ?: catalogue_list_vendor(resolver, *source, add_vendor, &listing,
+				 ?: catalogue_list_vendor(resolver, *lexicon, add_vendor, &listing,
 							  error);
 	if (tracepoints && result == 0)
 		add_tracepoints(&listing, &resolver->tracepoints);

@@ -8,27 +8,27 @@ enum {
 	EXTENDED_TYPE_SHIFT = 32
 };
 
-static struct meaning *add_meaning(struct search *search, struct source *source, uint32_t type,
+static struct meaning *add_meaning(struct search *search, struct lexicon *lexicon, uint32_t type,
 				   uint64_t config)
 {
 	struct meaning *meaning = ARRAY_PUSH(search->scratch, &search->meanings);
 
-	*meaning = (struct meaning){ .source = source, .type = type, .config = config };
+	*meaning = (struct meaning){ .lexicon = lexicon, .type = type, .config = config };
 	return meaning;
 }
 
 /* For a PMU with a fixed type that sysfs does not show. The kernel has the last word on it. */
-static struct source *stand_in(struct search *search, uint32_t type)
+static struct lexicon *stand_in(struct search *search, uint32_t type)
 {
 	struct resolver *resolver = search->resolver;
-	struct source *source = ARENA_NEW(search->scratch, struct source, 1);
+	struct lexicon *lexicon = ARENA_NEW(search->scratch, struct lexicon, 1);
 
-	*source = source_make(&resolver->machine->stand_ins[type], &resolver->devices,
-			      search->scratch);
-	return source;
+	*lexicon = lexicon_make(&resolver->machine->stand_ins[type], &resolver->devices,
+				search->scratch);
+	return lexicon;
 }
 
-static void add_on_core(struct search *search, struct source *core, uint32_t type, uint64_t config)
+static void add_on_core(struct search *search, struct lexicon *core, uint32_t type, uint64_t config)
 {
 	bool generic = type != PERF_TYPE_RAW;
 
@@ -40,9 +40,9 @@ static void add_on_core(struct search *search, struct source *core, uint32_t typ
 /* Intel's hybrid CPUs give raw codes to the big cores alone. Arm's take them on every core. */
 static void add_on_cores(struct search *search, uint32_t type, uint64_t config)
 {
-	const source_array *cores = &search->resolver->cores;
+	const lexicon_array *cores = &search->resolver->cores;
 	uint32_t named = type == PERF_TYPE_RAW ? type : (uint32_t)(config >> EXTENDED_TYPE_SHIFT);
-	struct source *only = named ? catalogue_source(search->resolver, named) : NULL;
+	struct lexicon *only = named ? catalogue_by_type(search->resolver, named) : NULL;
 
 	if (only && only->pmu->kind == PMU_CORE)
 		add_on_core(search, only, type, config);
@@ -58,27 +58,27 @@ static void add_on_cores(struct search *search, uint32_t type, uint64_t config)
 
 void search_numbers(struct search *search, uint32_t type, uint64_t config)
 {
-	struct source *source = catalogue_source(search->resolver, type);
+	struct lexicon *lexicon = catalogue_by_type(search->resolver, type);
 
 	if (type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW)
 		add_on_cores(search, type, config);
-	else if (source || type < PERF_TYPE_MAX)
-		add_meaning(search, source ?: stand_in(search, type), type, config);
+	else if (lexicon || type < PERF_TYPE_MAX)
+		add_meaning(search, lexicon ?: stand_in(search, type), type, config);
 	else
 		search->verdict =
 			VERDICT(search->arena, STATE_UNKNOWN, "no PMU has the type %u", type);
 }
 
-static int add_aliases(struct search *search, enum origin origin, const source_array *sources,
+static int add_aliases(struct search *search, enum origin origin, const lexicon_array *lexicons,
 		       const char *name, struct error *error)
 {
-	FOR_EACH (source, sources) {
+	FOR_EACH (lexicon, lexicons) {
 		const struct alias *alias;
 
-		if (catalogue_find(search->resolver, origin, *source, name, &alias, error) < 0)
+		if (catalogue_find(search->resolver, origin, *lexicon, name, &alias, error) < 0)
 			return -EINVAL;
 		if (alias)
-			add_meaning(search, *source, (*source)->pmu->type, 0)->alias = alias;
+			add_meaning(search, *lexicon, (*lexicon)->pmu->type, 0)->alias = alias;
 	}
 	return 0;
 }
@@ -104,7 +104,7 @@ static int search_bare_name(struct search *search, const char *name, struct erro
 		if (add_aliases(search, origin, &resolver->cores, name, error) < 0)
 			return -EINVAL;
 		if (!search->meanings.count &&
-		    add_aliases(search, origin, &resolver->sources, name, error) < 0)
+		    add_aliases(search, origin, &resolver->lexicons, name, error) < 0)
 			return -EINVAL;
 	}
 	if (raw && !search->meanings.count)
@@ -113,7 +113,7 @@ static int search_bare_name(struct search *search, const char *name, struct erro
 }
 
 /* cpu/r1a/ or cpu_atom/cycles/. */
-static void add_builtin(struct search *search, const source_array *sources, const char *name)
+static void add_builtin(struct search *search, const lexicon_array *lexicons, const char *name)
 {
 	struct generic generic = { 0 };
 	uint64_t code;
@@ -121,66 +121,66 @@ static void add_builtin(struct search *search, const source_array *sources, cons
 
 	if (!raw && generic_find(name, &generic) < 0)
 		return;
-	FOR_EACH (source, sources) {
-		const struct pmu *pmu = (*source)->pmu;
+	FOR_EACH (lexicon, lexicons) {
+		const struct pmu *pmu = (*lexicon)->pmu;
 
 		if (raw)
-			add_meaning(search, *source, pmu->type, code);
+			add_meaning(search, *lexicon, pmu->type, code);
 		else if (generic.type == PERF_TYPE_SOFTWARE && pmu->type == PERF_TYPE_SOFTWARE)
-			add_meaning(search, *source, pmu->type, generic.config);
+			add_meaning(search, *lexicon, pmu->type, generic.config);
 		else if (generic.type != PERF_TYPE_SOFTWARE && pmu->kind == PMU_CORE)
-			add_on_core(search, *source, generic.type, generic.config);
+			add_on_core(search, *lexicon, generic.type, generic.config);
 	}
 }
 
 /* The first flag that is no term of these PMUs. */
-static const struct term *find_name_term(const term_array *terms, const source_array *sources)
+static const struct term *find_name_term(const term_array *terms, const lexicon_array *lexicons)
 {
 	FOR_EACH (term, terms) {
 		bool known = !term->flag || term_is_ignored(term->key);
 
-		for (size_t i = 0; i < sources->count && !known; i++)
-			known = source_field(sources->items[i], term->key);
+		for (size_t i = 0; i < lexicons->count && !known; i++)
+			known = lexicon_field(lexicons->items[i], term->key);
 		if (!known)
 			return term;
 	}
 	return NULL;
 }
 
-static int search_pmus(struct search *search, const source_array *sources, struct error *error)
+static int search_pmus(struct search *search, const lexicon_array *lexicons, struct error *error)
 {
 	search->by_pmu = true;
-	search->name_term = find_name_term(&search->phrase->terms, sources);
+	search->name_term = find_name_term(&search->phrase->terms, lexicons);
 	if (!search->name_term) {
-		FOR_EACH (source, sources)
-			add_meaning(search, *source, (*source)->pmu->type, 0);
+		FOR_EACH (lexicon, lexicons)
+			add_meaning(search, *lexicon, (*lexicon)->pmu->type, 0);
 		return 0;
 	}
 
 	const char *name = search->name_term->key;
 
 	for (enum origin origin = 0; origin < ORIGIN_COUNT && !search->meanings.count; origin++) {
-		if (add_aliases(search, origin, sources, name, error) < 0)
+		if (add_aliases(search, origin, lexicons, name, error) < 0)
 			return -EINVAL;
 		if (origin == ORIGIN_KERNEL && !search->meanings.count)
-			add_builtin(search, sources, name);
+			add_builtin(search, lexicons, name);
 	}
 	if (!search->meanings.count)
-		search->verdict = missing_event(search->resolver, search->phrase->head, sources,
+		search->verdict = missing_event(search->resolver, search->phrase->head, lexicons,
 						name, search->arena);
 	return 0;
 }
 
 /* A PMU's exact name means it alone, even if others have that name and a number. */
-static source_array match_pmus(struct search *search, const char *pattern)
+static lexicon_array match_pmus(struct search *search, const char *pattern)
 {
-	source_array matches = { 0 };
+	lexicon_array matches = { 0 };
 
-	FOR_EACH (source, &search->resolver->sources) {
-		if (streq((*source)->pmu->name, pattern))
-			return (source_array){ source, 1, 1 };
-		if (source_matches(*source, pattern))
-			*ARRAY_PUSH(search->scratch, &matches) = *source;
+	FOR_EACH (lexicon, &search->resolver->lexicons) {
+		if (streq((*lexicon)->pmu->name, pattern))
+			return (lexicon_array){ lexicon, 1, 1 };
+		if (lexicon_matches(*lexicon, pattern))
+			*ARRAY_PUSH(search->scratch, &matches) = *lexicon;
 	}
 	return matches;
 }
@@ -192,10 +192,10 @@ static int search_name(struct search *search, struct error *error)
 	bool may_be_pmu = phrase->term_text;
 
 	if (may_be_pmu) {
-		source_array sources = match_pmus(search, phrase->head);
+		lexicon_array lexicons = match_pmus(search, phrase->head);
 
-		if (sources.count > 0)
-			return search_pmus(search, &sources, error);
+		if (lexicons.count > 0)
+			return search_pmus(search, &lexicons, error);
 		if (is_glob(phrase->head) || pmu_is_well_known(phrase->head)) {
 			search->verdict = missing_pmu(resolver, phrase->head, search->arena);
 			return 0;
@@ -215,7 +215,7 @@ static int search_name(struct search *search, struct error *error)
 	else if (phrase->terms.count > 0 && !strchr(phrase->head, '.'))
 		search->verdict = missing_pmu(resolver, phrase->head, search->arena);
 	else
-		search->verdict = missing_event(resolver, NULL, &resolver->sources, phrase->head,
+		search->verdict = missing_event(resolver, NULL, &resolver->lexicons, phrase->head,
 						search->arena);
 	return 0;
 }

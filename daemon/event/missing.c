@@ -59,11 +59,11 @@ bool pmu_is_well_known(const char *name)
 }
 
 /* "a, b, c", or "" if none has that family. A NULL family stands for all. */
-static const char *name_sources(const source_array *sources, const char *family, struct text *out)
+static const char *name_pmus(const lexicon_array *lexicons, const char *family, struct text *out)
 {
-	FOR_EACH (source, sources)
-		if (!family || source_matches(*source, family))
-			text_printf(out, "%s%s", out->length ? ", " : "", (*source)->pmu->name);
+	FOR_EACH (lexicon, lexicons)
+		if (!family || lexicon_matches(*lexicon, family))
+			text_printf(out, "%s%s", out->length ? ", " : "", (*lexicon)->pmu->name);
 	return text_string(out);
 }
 
@@ -78,13 +78,13 @@ struct verdict missing_pmu(struct resolver *resolver, const char *name, struct a
 	struct suggestion suggestion = { .wanted = name };
 	AUTO_TEXT struct text others = { 0 };
 
-	if (streq(name, "cpu") && *name_sources(&resolver->cores, NULL, &others))
+	if (streq(name, "cpu") && *name_pmus(&resolver->cores, NULL, &others))
 		return VERDICT(arena, STATE_UNKNOWN,
 			       "no PMU is named 'cpu'; this machine's cores have %s", others.data);
 	if (streq(name, "cpu"))
 		return VERDICT(arena, STATE_UNKNOWN, "this machine has no PMU named 'cpu'%s",
 			       guest_note(resolver->machine));
-	if (*name_sources(&resolver->sources, family, &others))
+	if (*name_pmus(&resolver->lexicons, family, &others))
 		return VERDICT(arena, STATE_UNKNOWN, "no PMU is named '%s'; this machine has %s",
 			       name, others.data);
 	if (is_hardware_pmu(name))
@@ -92,8 +92,8 @@ struct verdict missing_pmu(struct resolver *resolver, const char *name, struct a
 			       guest_note(resolver->machine));
 	if (is_glob(name))
 		return VERDICT(arena, STATE_UNKNOWN, "no PMU matches '%s'", name);
-	FOR_EACH (source, &resolver->sources)
-		suggestion_offer(&suggestion, (*source)->family);
+	FOR_EACH (lexicon, &resolver->lexicons)
+		suggestion_offer(&suggestion, (*lexicon)->family);
 	return VERDICT(arena, STATE_UNKNOWN, "no PMU or event is named '%s'%s", name,
 		       suggestion_phrase(&suggestion));
 }
@@ -116,30 +116,30 @@ static void offer_vendor(void *suggestion, const char *name, UNUSED const char *
 	suggestion_offer(suggestion, name);
 }
 
-static void offer_events(struct resolver *resolver, bool bare, const source_array *sources,
+static void offer_events(struct resolver *resolver, bool bare, const lexicon_array *lexicons,
 			 struct suggestion *suggestion)
 {
 	/* Intel's uncore has thousands of names, which all start alike. */
 	bool uncore = strncasecmp(suggestion->wanted, "unc", 3) == 0;
-	const struct source *last = NULL;
+	const struct lexicon *last = NULL;
 	struct error reported_by_the_search;
 
-	if (bare || sources->items[0]->pmu->kind == PMU_CORE)
+	if (bare || lexicons->items[0]->pmu->kind == PMU_CORE)
 		generic_list(true, offer_generic, suggestion);
-	FOR_EACH (each, sources) {
-		struct source *source = *each;
+	FOR_EACH (each, lexicons) {
+		struct lexicon *lexicon = *each;
 
-		if (last && source->pmu->kind != PMU_CORE && streq(source->family, last->family))
+		if (last && lexicon->pmu->kind != PMU_CORE && streq(lexicon->family, last->family))
 			continue;
-		last = source;
-		FOR_EACH (alias, source_alias_names(source))
+		last = lexicon;
+		FOR_EACH (alias, lexicon_alias_names(lexicon))
 			suggestion_offer(suggestion, *alias);
 		if (!bare)
-			FOR_EACH (key, source_field_names(source))
+			FOR_EACH (key, lexicon_field_names(lexicon))
 				suggestion_offer(suggestion, *key);
 		if (looks_like_vendor_name(suggestion->wanted) &&
-		    uncore == !!after_prefix(source->family, "uncore_"))
-			catalogue_list_vendor(resolver, source, offer_vendor, suggestion,
+		    uncore == !!after_prefix(lexicon->family, "uncore_"))
+			catalogue_list_vendor(resolver, lexicon, offer_vendor, suggestion,
 					      &reported_by_the_search);
 	}
 }
@@ -154,13 +154,13 @@ static const char *vendor_remedy(const struct resolver *resolver, struct arena *
 }
 
 struct verdict missing_event(struct resolver *resolver, const char *pmu,
-			     const source_array *sources, const char *name, struct arena *arena)
+			     const lexicon_array *lexicons, const char *name, struct arena *arena)
 {
 	static const char *const tool_events[] = { "duration_time", "user_time", "system_time",
 						   NULL };
 	const struct machine *machine = resolver->machine;
-	bool vendor =
-		looks_like_vendor_name(name) && (!pmu || may_have_vendor_events(sources->items[0]));
+	bool vendor = looks_like_vendor_name(name) &&
+		      (!pmu || may_have_vendor_events(lexicons->items[0]));
 	struct suggestion suggestion = { .wanted = name };
 	AUTO_TEXT struct text reason = { 0 };
 	struct generic generic;
@@ -174,7 +174,7 @@ struct verdict missing_event(struct resolver *resolver, const char *pmu,
 		return VERDICT(arena, STATE_UNKNOWN,
 			       "no event is named '%s': that cache has no such operation", name);
 	if (resolver->searches++ < SEARCH_LIMIT)
-		offer_events(resolver, !pmu, sources, &suggestion);
+		offer_events(resolver, !pmu, lexicons, &suggestion);
 	if (pmu)
 		text_printf(&reason, "the PMU %s has no event or term named '%s'", pmu, name);
 	else

@@ -10,8 +10,8 @@ struct verdict missing_pmu(struct resolver *resolver, const char *name, struct a
 /* For an event that its vendor defines on a PMU that is not here. */
 struct verdict missing_vendor_pmu(const struct resolver *resolver, const char *pmu,
 				  const char *name, struct arena *arena);
-/* `pmu` is what the user wrote for `sources`, or NULL for a bare name. */
+/* `pmu` is what the user wrote for `lexicons`, or NULL for a bare name. */
 struct verdict missing_event(struct resolver *resolver, const char *pmu,
-			     const source_array *sources, const char *name, struct arena *arena);
+			     const lexicon_array *lexicons, const char *name, struct arena *arena);
 struct verdict missing_tracepoint(struct resolver *resolver, const struct tracepoint *wanted,
 				  struct arena *arena);

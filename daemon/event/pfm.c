@@ -19,6 +19,9 @@ struct pfm_table {
 	const char *name;      /* NULL if libpfm4 has none for the PMU */
 	int first_event;
 	ARRAY(struct alias) events; /* once listed */
+	/* Each box of the family is asked the same in turn. */
+	const char *last_name;
+	const struct alias *last_found;
 };
 
 struct pfm {
@@ -117,7 +120,9 @@ static void find_core_table(struct pfm *pfm, struct pfm_table *table)
 			   : streq(table->pmu->name, "cpu_atom") ? model->atom
 								 : model->core;
 
-	if (name || (!model && pfm_model_may_detect(pfm->machine)))
+	/* The library's own choice is for one running CPU: not for a dump, or a second core type.
+	 */
+	if (name || (!model && !pfm->machine->foreign && pfm->machine->core_pmu_count == 1))
 		find_table(pfm, name, table);
 }
 
@@ -214,19 +219,12 @@ static bool encode_name(struct pfm *pfm, const struct pfm_table *table, const ch
 	return true;
 }
 
-const struct alias *pfm_find(struct pfm *pfm, const struct pmu *pmu, const char *name)
+static const struct alias *look_up(struct pfm *pfm, const struct pfm_table *table, const char *name)
 {
-	/* Names that it cannot have do not load it. */
-	if (strchr(name, '-') || (pmu->kind != PMU_CORE && strncasecmp(name, "unc_", 4) != 0))
-		return NULL;
+	bool intel = after_prefix(table->pmu->cpu_id, "GenuineIntel");
+	struct alias alias = { .name = name, .terms = intel ? fixed_counter_terms(name) : NULL };
 
-	const struct pfm_table *table = table_for(pfm, pmu);
-	struct alias alias = { .terms = fixed_counter_terms(name) };
-
-	if (!table->name)
-		return NULL;
-	if (!(alias.terms && after_prefix(pmu->cpu_id, "GenuineIntel")) &&
-	    !encode_name(pfm, table, name, &alias)) {
+	if (!alias.terms && !encode_name(pfm, table, name, &alias)) {
 		/* Intel's ocr.demand_data_rd.l3_miss is libpfm4's ocr.demand_data_rd_l3_miss. */
 		AUTO_FREE char *joined = xstrdup(name);
 		char *first = strchr(joined, '.'), *last = strrchr(joined, '.');
@@ -237,8 +235,22 @@ const struct alias *pfm_find(struct pfm *pfm, const struct pmu *pmu, const char 
 		if (!encode_name(pfm, table, joined, &alias))
 			return NULL;
 	}
-	alias.name = arena_strdup(pfm->arena, name);
 	return arena_copy(pfm->arena, &alias, sizeof(alias));
+}
+
+const struct alias *pfm_find(struct pfm *pfm, const struct pmu *pmu, const char *name)
+{
+	/* Names that it cannot have do not load it. */
+	if (strchr(name, '-') || (pmu->kind != PMU_CORE && strncasecmp(name, "unc_", 4) != 0))
+		return NULL;
+
+	struct pfm_table *table = table_for(pfm, pmu);
+
+	if (table->name && (!table->last_name || !streq(table->last_name, name))) {
+		table->last_name = arena_strdup(pfm->arena, name);
+		table->last_found = look_up(pfm, table, table->last_name);
+	}
+	return table->last_found;
 }
 
 /* Some names need a value beside them, for which perf's syntax has no place. */

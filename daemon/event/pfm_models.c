@@ -1,5 +1,7 @@
 #include "daemon/event/pfm_models.h"
 
+#include "daemon/machine/machine.h"
+
 #define INTEL(models) "GenuineIntel-6-(" models ")"
 
 /* The first match holds. */
@@ -40,13 +42,6 @@ const struct pfm_model *pfm_model_find(const char *cpu_id)
 		if (cpu_id_matches(cpu_id, models[i].cpu_id))
 			return &models[i];
 	return NULL;
-}
-
-/* It looks at one running CPU, and version 4.13 takes a Zen 5 for a Zen 3. */
-bool pfm_model_may_detect(const struct machine *machine)
-{
-	return !machine->foreign && machine->core_pmu_count == 1 &&
-	       !after_prefix(machine->cpu_id, "AuthenticAMD");
 }
 
 /* Where version 4.13 differs from Intel's own files, and would count something else. */

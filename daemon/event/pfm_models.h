@@ -1,7 +1,7 @@
 /* Which of libpfm4's tables describes a PMU. */
 #pragma once
 
-#include "daemon/machine/machine.h"
+#include "base/macros.h"
 
 struct pfm_model {
 	const char *cpu_id; /* a pattern */
@@ -12,7 +12,5 @@ struct pfm_model {
 
 /* NULL if the CPU is not listed. The installed libpfm4 may lack the tables of a recent one. */
 const struct pfm_model *pfm_model_find(const char *cpu_id);
-/* Whether the table that libpfm4 detects can be believed, for a CPU that is not listed. */
-bool pfm_model_may_detect(const struct machine *machine);
 /* Whether a core event's code is one that libpfm4 is known to have wrong. */
 bool pfm_model_is_wrong(const char *table, const char *name, uint64_t config);

@@ -54,7 +54,7 @@ static struct countable *add_sum(struct expansion *expansion, const struct searc
 	return countable;
 }
 
-static bool are_alike(const struct source *a, const struct source *b)
+static bool are_alike(const struct lexicon *a, const struct lexicon *b)
 {
 	return (a->pmu->kind == PMU_CORE && b->pmu->kind == PMU_CORE) ||
 	       streq(a->family, b->family);
@@ -63,7 +63,7 @@ static bool are_alike(const struct source *a, const struct source *b)
 static bool all_alike(const struct search *search)
 {
 	FOR_EACH (meaning, &search->meanings)
-		if (!are_alike(meaning->source, search->meanings.items[0].source))
+		if (!are_alike(meaning->lexicon, search->meanings.items[0].lexicon))
 			return false;
 	return true;
 }
@@ -85,12 +85,13 @@ static const char *name_on_pmu(const struct search *search, const char *pmu)
 static size_t whole_family(const struct search *search, const struct meaning *first)
 {
 	const struct meaning *end = search->meanings.items + search->meanings.count, *next = first;
-	const char *family = first->source->family;
+	const char *family = first->lexicon->family;
 
-	FOR_EACH (source, &search->resolver->sources) {
-		if (!source_matches(*source, family))
+	FOR_EACH (lexicon, &search->resolver->lexicons) {
+		if (!lexicon_matches(*lexicon, family))
 			continue;
-		if (next == end || next->source != *source || streq((*source)->pmu->name, family))
+		if (next == end || next->lexicon != *lexicon ||
+		    streq((*lexicon)->pmu->name, family))
 			return 0;
 		next++;
 	}
@@ -103,7 +104,7 @@ static void add_families(struct expansion *expansion, const struct search *searc
 	for (size_t i = 0; i < search->meanings.count;) {
 		const struct meaning *first = &search->meanings.items[i];
 		size_t count = whole_family(search, first);
-		const char *pmu = count ? first->source->family : first->source->pmu->name;
+		const char *pmu = count ? first->lexicon->family : first->lexicon->pmu->name;
 
 		count = count ?: 1;
 		add_sum(expansion, search, name_on_pmu(search, pmu), first, count);

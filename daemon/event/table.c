@@ -164,17 +164,17 @@ int table_load(struct table *table, const char *folder, const char *cpu_id, stru
 	return result;
 }
 
-bool table_event_is_on(const struct table_event *event, const struct source *source)
+bool table_event_is_on(const struct table_event *event, const struct lexicon *lexicon)
 {
-	return event->pmu ? source_matches(source, event->pmu) : source->pmu->kind == PMU_CORE;
+	return event->pmu ? lexicon_matches(lexicon, event->pmu) : lexicon->pmu->kind == PMU_CORE;
 }
 
-const struct table_event *table_find(const struct table *table, const struct source *source,
+const struct table_event *table_find(const struct table *table, const struct lexicon *lexicon,
 				     const char *name)
 {
 	for (size_t i = folded_get(&table->first, name); i != NOT_FOUND;
 	     i = table->entries.items[i].next)
-		if (!source || table_event_is_on(&table->entries.items[i].event, source))
+		if (!lexicon || table_event_is_on(&table->entries.items[i].event, lexicon))
 			return &table->entries.items[i].event;
 	return NULL;
 }

@@ -1,4 +1,4 @@
-#include "daemon/event/source.h"
+#include "daemon/event/lexicon.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -17,9 +17,9 @@ size_t family_length(const char *name)
 	return number || address ? (size_t)(underscore - name) : strlen(name);
 }
 
-struct source source_make(const struct pmu *pmu, struct sysfs *devices, struct arena *arena)
+struct lexicon lexicon_make(const struct pmu *pmu, struct sysfs *devices, struct arena *arena)
 {
-	return (struct source){
+	return (struct lexicon){
 		.pmu = pmu,
 		.family = arena_strndup(arena, pmu->name, family_length(pmu->name)),
 		.devices = devices,
@@ -37,9 +37,9 @@ static bool name_matches(const char *name, const char *pattern)
 	return strcasecmp(pattern, name) == 0 || strcasecmp(pattern, brief) == 0;
 }
 
-bool source_matches(const struct source *source, const char *pattern)
+bool lexicon_matches(const struct lexicon *lexicon, const char *pattern)
 {
-	return name_matches(source->pmu->name, pattern) || name_matches(source->family, pattern);
+	return name_matches(lexicon->pmu->name, pattern) || name_matches(lexicon->family, pattern);
 }
 
 static bool is_attribute(const char *name)
@@ -50,33 +50,33 @@ static bool is_attribute(const char *name)
 	       streq(dot, ".per-pkg");
 }
 
-static struct source_files *list(struct source *source, struct source_files *files,
-				 const char *directory)
+static struct lexicon_files *list(struct lexicon *lexicon, struct lexicon_files *files,
+				  const char *directory)
 {
 	string_array all = { 0 };
 
 	if (files->listed)
 		return files;
 	files->listed = true;
-	sysfs_list(source->devices, source->arena, &all, "%s/%s", source->pmu->name, directory);
+	sysfs_list(lexicon->devices, lexicon->arena, &all, "%s/%s", lexicon->pmu->name, directory);
 	FOR_EACH (name, &all) {
 		if (is_attribute(*name))
 			continue;
-		folded_set(&files->positions, source->arena, *name, files->names.count);
-		*ARRAY_PUSH(source->arena, &files->names) = *name;
+		folded_set(&files->positions, lexicon->arena, *name, files->names.count);
+		*ARRAY_PUSH(lexicon->arena, &files->names) = *name;
 	}
-	files->contents = ARENA_NEW(source->arena, void *, files->names.count);
+	files->contents = ARENA_NEW(lexicon->arena, void *, files->names.count);
 	return files;
 }
 
-const string_array *source_field_names(struct source *source)
+const string_array *lexicon_field_names(struct lexicon *lexicon)
 {
-	return &list(source, &source->formats, "format")->names;
+	return &list(lexicon, &lexicon->formats, "format")->names;
 }
 
-const string_array *source_alias_names(struct source *source)
+const string_array *lexicon_alias_names(struct lexicon *lexicon)
 {
-	return &list(source, &source->events, "events")->names;
+	return &list(lexicon, &lexicon->events, "events")->names;
 }
 
 const struct field *whole_word_field(const char *key)
@@ -108,53 +108,54 @@ static struct field parse_format(struct arena *arena, const char *format)
 	return (struct field){ whole->word, bits.words[0] };
 }
 
-const struct field *source_field(struct source *source, const char *key)
+const struct field *lexicon_field(struct lexicon *lexicon, const char *key)
 {
 	if (whole_word_field(key))
 		return whole_word_field(key);
 
-	struct source_files *formats = list(source, &source->formats, "format");
+	struct lexicon_files *formats = list(lexicon, &lexicon->formats, "format");
 	size_t position = folded_get(&formats->positions, key);
 
 	if (position == NOT_FOUND)
 		return NULL;
 	if (!formats->contents[position]) {
-		const char *format = sysfs_read(source->devices, "%s/format/%s", source->pmu->name,
-						formats->names.items[position]);
-		struct field field = parse_format(source->arena, format ?: "");
+		const char *format = sysfs_read(lexicon->devices, "%s/format/%s",
+						lexicon->pmu->name, formats->names.items[position]);
+		struct field field = parse_format(lexicon->arena, format ?: "");
 
-		formats->contents[position] = arena_copy(source->arena, &field, sizeof(field));
+		formats->contents[position] = arena_copy(lexicon->arena, &field, sizeof(field));
 	}
 	return formats->contents[position];
 }
 
 /* "" if there is no such file. */
-static const char *read_event_file(struct source *source, const char *name, const char *suffix)
+static const char *read_event_file(struct lexicon *lexicon, const char *name, const char *suffix)
 {
-	return sysfs_read(source->devices, "%s/events/%s%s", source->pmu->name, name, suffix) ?: "";
+	return sysfs_read(lexicon->devices, "%s/events/%s%s", lexicon->pmu->name, name, suffix)
+		       ?: "";
 }
 
-static struct alias *read_alias(struct source *source, const char *name)
+static struct alias *read_alias(struct lexicon *lexicon, const char *name)
 {
-	struct alias *alias = ARENA_NEW(source->arena, struct alias, 1);
+	struct alias *alias = ARENA_NEW(lexicon->arena, struct alias, 1);
 
 	alias->name = name;
-	alias->terms = arena_strdup(source->arena, read_event_file(source, name, ""));
-	alias->unit = arena_strdup(source->arena, read_event_file(source, name, ".unit"));
-	alias->scale = strtod(read_event_file(source, name, ".scale"), NULL);
-	alias->gauge = strtol(read_event_file(source, name, ".snapshot"), NULL, 10) != 0;
-	alias->per_package = strtol(read_event_file(source, name, ".per-pkg"), NULL, 10) != 0;
+	alias->terms = arena_strdup(lexicon->arena, read_event_file(lexicon, name, ""));
+	alias->unit = arena_strdup(lexicon->arena, read_event_file(lexicon, name, ".unit"));
+	alias->scale = strtod(read_event_file(lexicon, name, ".scale"), NULL);
+	alias->gauge = strtol(read_event_file(lexicon, name, ".snapshot"), NULL, 10) != 0;
+	alias->per_package = strtol(read_event_file(lexicon, name, ".per-pkg"), NULL, 10) != 0;
 	return alias;
 }
 
-const struct alias *source_alias(struct source *source, const char *name)
+const struct alias *lexicon_alias(struct lexicon *lexicon, const char *name)
 {
-	struct source_files *events = list(source, &source->events, "events");
+	struct lexicon_files *events = list(lexicon, &lexicon->events, "events");
 	size_t position = folded_get(&events->positions, name);
 
 	if (position == NOT_FOUND)
 		return NULL;
 	if (!events->contents[position])
-		events->contents[position] = read_alias(source, events->names.items[position]);
+		events->contents[position] = read_alias(lexicon, events->names.items[position]);
 	return events->contents[position];
 }

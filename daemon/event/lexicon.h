@@ -1,5 +1,4 @@
-/* A PMU as a source of events: its format terms and aliases, each read from sysfs when first used.
- */
+/* The words of one PMU: its format terms and aliases, each read from sysfs when first used. */
 #pragma once
 
 #include "daemon/event/alias.h"
@@ -17,35 +16,35 @@ struct field {
 };
 
 /* The files in one of a PMU's directories. */
-struct source_files {
+struct lexicon_files {
 	bool listed;
 	string_array names;
 	struct lookup positions;
 	void **contents; /* by position: a field or an alias, once read */
 };
 
-struct source {
+struct lexicon {
 	const struct pmu *pmu;
 	const char *family; /* "uncore_imc" for uncore_imc_3 */
 	struct sysfs *devices;
 	struct arena *arena;
-	struct source_files formats;
-	struct source_files events;
+	struct lexicon_files formats;
+	struct lexicon_files events;
 };
 
-/* `devices` is bus/event_source/devices. It and the arena outlast the source. */
-struct source source_make(const struct pmu *pmu, struct sysfs *devices, struct arena *arena);
+/* `devices` is bus/event_source/devices. It and the arena outlast the lexicon. */
+struct lexicon lexicon_make(const struct pmu *pmu, struct sysfs *devices, struct arena *arena);
 
 /* Whether perf takes `pattern` for this PMU: a name, a family or a glob, with or without uncore_.
  */
-bool source_matches(const struct source *source, const char *pattern);
+bool lexicon_matches(const struct lexicon *lexicon, const char *pattern);
 
 /* Both take any letter case, and return NULL if there is none. config to config3 always exist. */
-const struct field *source_field(struct source *source, const char *key);
-const struct alias *source_alias(struct source *source, const char *name);
+const struct field *lexicon_field(struct lexicon *lexicon, const char *key);
+const struct alias *lexicon_alias(struct lexicon *lexicon, const char *name);
 
-const string_array *source_field_names(struct source *source);
-const string_array *source_alias_names(struct source *source);
+const string_array *lexicon_field_names(struct lexicon *lexicon);
+const string_array *lexicon_alias_names(struct lexicon *lexicon);
 
 /* The length of a PMU's name without the number or address of its instance. */
 size_t family_length(const char *name);
