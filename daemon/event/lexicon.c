@@ -1,7 +1,7 @@
 #include "daemon/event/lexicon.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
-#include <stdio.h>
 
 #include "daemon/event/syntax.h"
 
@@ -27,6 +27,16 @@ struct lexicon lexicon_make(const struct pmu *pmu, struct sysfs *devices, struct
 	};
 }
 
+/* The name itself, or with a number that no underscore sets off, as in imx8_ddr0. */
+static bool is_instance(const char *name, const char *stem)
+{
+	size_t length = strlen(stem);
+
+	return length > 0 && strncasecmp(name, stem, length) == 0 &&
+	       (!name[length] || (!isdigit((unsigned char)name[length - 1]) &&
+				  !name[length + strspn(name + length, "0123456789")]));
+}
+
 static bool name_matches(const char *name, const char *pattern)
 {
 	const char *brief = after_prefix(name, "uncore_") ?: name;
@@ -34,7 +44,7 @@ static bool name_matches(const char *name, const char *pattern)
 	if (is_glob(pattern))
 		return fnmatch(pattern, name, FNM_CASEFOLD) == 0 ||
 		       fnmatch(pattern, brief, FNM_CASEFOLD) == 0;
-	return strcasecmp(pattern, name) == 0 || strcasecmp(pattern, brief) == 0;
+	return is_instance(name, pattern) || is_instance(brief, pattern);
 }
 
 bool lexicon_matches(const struct lexicon *lexicon, const char *pattern)

@@ -35,8 +35,7 @@ struct lexicon {
 /* `devices` is bus/event_source/devices. It and the arena outlast the lexicon. */
 struct lexicon lexicon_make(const struct pmu *pmu, struct sysfs *devices, struct arena *arena);
 
-/* Whether perf takes `pattern` for this PMU: a name, a family or a glob, with or without uncore_.
- */
+/* Whether `pattern` is its name, its family or a glob for either, with or without uncore_. */
 bool lexicon_matches(const struct lexicon *lexicon, const char *pattern);
 
 /* Both take any letter case, and return NULL if there is none. config to config3 always exist. */

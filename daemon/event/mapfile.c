@@ -91,8 +91,7 @@ static void add_linux_row(struct finder *finder, const char *folder, const char 
 			(struct table_file){ *path, NULL, folder };
 }
 
-/* Intel has a row for each file. Linux has one for each folder, and the first that matches holds.
- */
+/* Intel has a row for each file. Linux has one for each folder, and the first match holds. */
 static int read_rows(struct finder *finder, const char *folder, char *rest)
 {
 	rest += after_prefix(rest, "\xef\xbb\xbf") ? 3 : 0;

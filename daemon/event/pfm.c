@@ -120,8 +120,7 @@ static void find_core_table(struct pfm *pfm, struct pfm_table *table)
 			   : streq(table->pmu->name, "cpu_atom") ? model->atom
 								 : model->core;
 
-	/* The library's own choice is for one running CPU: not for a dump, or a second core type.
-	 */
+	/* The library detects one running CPU: not a dump's, and no second core type. */
 	if (name || (!model && !pfm->machine->foreign && pfm->machine->core_pmu_count == 1))
 		find_table(pfm, name, table);
 }
@@ -159,8 +158,7 @@ static struct pfm_table *table_for(struct pfm *pfm, const struct pmu *pmu)
 	return table;
 }
 
-/* Leaves the event's own bits of a core's register. False if the name also chose a privilege level.
- */
+/* Leaves the event's own bits of a core's register. False if the name chose a privilege level. */
 static bool strip_control(const char *table, const char *cpu_id, const char *name, uint64_t *code)
 {
 	if (after_prefix(table, "arm_")) {

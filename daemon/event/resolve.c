@@ -36,8 +36,7 @@ static struct countable *add_countable(struct expansion *expansion, const struct
 	return countable;
 }
 
-/* One event from `count` meanings. If any PMU refuses it, a sum would be partial, so none counts.
- */
+/* One event from `count` meanings. If any PMU refuses it, none counts: the sum would be short. */
 static struct countable *add_sum(struct expansion *expansion, const struct search *search,
 				 const char *name, const struct meaning *meanings, size_t count)
 {

@@ -5,14 +5,12 @@
 
 #include "daemon/event/generic.h"
 #include "daemon/event/resolve.h"
+#include "daemon/event/scanner.h"
 
-#define BLANKS " \t\r\n"
 #define MODIFIERS "ukhIGHpPSDWebRX"
 
 enum {
-	PRECISION_LIMIT = 3,
-	WORD_LIMIT = 255,
-	QUOTE_LIMIT = 40,
+	PRECISION_LIMIT = 3
 };
 
 /* The only length that the kernel takes for a breakpoint on code. */
@@ -22,103 +20,9 @@ enum {
 #define EXECUTE_LENGTH sizeof(long)
 #endif
 
-struct parser {
-	const char *text;
-	const char *at;
-	struct arena *arena;
-	struct error *error;
-	bool in_alias;
-	size_t phrase_count;
-};
-
-#define refuse(parser, place, format, ...) \
-	fail((parser)->error, "column %td: " format, (place) - (parser)->text + 1, ##__VA_ARGS__)
-
-static int expected(struct parser *parser, const char *what)
-{
-	if (!*parser->at)
-		return refuse(parser, parser->at, "expected %s, but the text ends", what);
-	return refuse(parser, parser->at, "expected %s before '%.*s'", what, QUOTE_LIMIT,
-		      parser->at);
-}
-
-static void skip_blanks(struct parser *parser)
-{
-	parser->at += strspn(parser->at, BLANKS);
-}
-
-static bool take(struct parser *parser, char character)
-{
-	if (*parser->at != character)
-		return false;
-	parser->at++;
-	return true;
-}
-
-static bool take_spaced(struct parser *parser, char character)
-{
-	skip_blanks(parser);
-	return take(parser, character);
-}
-
-/* `extra` are the characters allowed beside those of any name. */
-static size_t word_length(const char *word, const char *extra)
-{
-	size_t length = 0;
-
-	while (word[length] && (isalnum((unsigned char)word[length]) ||
-				strchr("_.-", word[length]) || strchr(extra, word[length])))
-		length++;
-	return length;
-}
-
-static int parse_word(struct parser *parser, const char *extra, const char *what, const char **ret)
-{
-	size_t length = word_length(parser->at, extra);
-
-	if (length == 0)
-		return expected(parser, what);
-	if (length > WORD_LIMIT)
-		return refuse(parser, parser->at, "a name has at most %d characters", WORD_LIMIT);
-	*ret = arena_strndup(parser->arena, parser->at, length);
-	parser->at += length;
-	return 0;
-}
-
-/* `base` is 16, or 10, which 0x overrides. As in perf, a leading zero does not mean octal. */
-static int word_to_number(const char *word, int base, uint64_t *ret)
-{
-	if (strncasecmp(word, "0x", 2) == 0) {
-		word += 2;
-		base = 16;
-	}
-	if (!*word || word[strspn(word, base == 16 ? "0123456789abcdefABCDEF" : "0123456789")])
-		return -EINVAL;
-	errno = 0;
-	*ret = strtoull(word, NULL, base);
-	return errno == ERANGE ? -ERANGE : 0;
-}
-
 int syntax_parse_raw(const char *name, uint64_t *ret)
 {
 	return name[0] == 'r' ? word_to_number(name + 1, 16, ret) : -EINVAL;
-}
-
-static int parse_number(struct parser *parser, const char *what, uint64_t *ret)
-{
-	const char *start = parser->at, *word = "";
-
-	if (parse_word(parser, "", what, &word) < 0)
-		return -EINVAL;
-
-	int result = word_to_number(word, 10, ret);
-
-	if (result == -ERANGE)
-		return refuse(parser, start, "%s is wider than 64 bits", word);
-	if (result < 0)
-		return refuse(parser, start, "'%s' is not a decimal or 0x number without a sign",
-			      word);
-	return 0;
 }
 
 bool term_is_ignored(const char *key)
@@ -136,90 +40,72 @@ bool term_is_ignored(const char *key)
 	return key[0] == '@';
 }
 
-/* A value in quotes, or up to the end of the term. */
-static int parse_text_value(struct parser *parser, const char **ret)
+static int parse_term(struct scanner *scanner, struct term *term)
 {
-	const char *start = parser->at;
-	bool quoted = take(parser, '\'') || take(parser, '"');
-	const char *end =
-		quoted ? strchr(parser->at, *start) : start + strcspn(start, ",/{}'\"" BLANKS);
+	scan_blanks(scanner);
 
-	if (!end)
-		return refuse(parser, start, "this quote is not closed");
-	if (end == parser->at)
-		return expected(parser, "a value");
-	if (end - parser->at > WORD_LIMIT)
-		return refuse(parser, start, "a name has at most %d characters", WORD_LIMIT);
-	*ret = arena_strndup(parser->arena, parser->at, (size_t)(end - parser->at));
-	parser->at = end + quoted;
-	return 0;
-}
+	const char *start = scanner->at;
 
-static int parse_term(struct parser *parser, struct term *term)
-{
-	skip_blanks(parser);
-
-	const char *start = parser->at;
-
-	if (parse_word(parser, "@", "a term", &term->key) < 0)
+	if (scan_word(scanner, "@", "a term", &term->key) < 0)
 		return -EINVAL;
 	if (syntax_parse_raw(term->key, &term->value) == -ERANGE)
-		return refuse(parser, start, "%s is wider than 64 bits", term->key);
+		return scan_refuse(scanner, start, "%s is wider than 64 bits", term->key);
 	term->value = 1;
-	term->flag = !take_spaced(parser, '=');
+	term->flag = !scan_spaced_char(scanner, '=');
 	if (term->flag)
-		return strcasecmp(term->key, "name") == 0 ? expected(parser, "'=' and a name") : 0;
-	skip_blanks(parser);
+		return strcasecmp(term->key, "name") == 0 ? scan_expected(scanner, "'=' and a name")
+							  : 0;
+	scan_blanks(scanner);
 	/* perf reads event=NAME as NAME. */
-	if (strcasecmp(term->key, "event") == 0 && isalpha((unsigned char)*parser->at)) {
+	if (strcasecmp(term->key, "event") == 0 && isalpha((unsigned char)*scanner->at)) {
 		term->flag = true;
-		return parse_word(parser, "", "a value", &term->key);
+		return scan_word(scanner, "", "a value", &term->key);
 	}
 	if (strcasecmp(term->key, "period") == 0 || strcasecmp(term->key, "freq") == 0)
-		return parse_number(parser, "a value", &term->value);
+		return scan_number(scanner, "a value", &term->value);
 	if (strcasecmp(term->key, "name") == 0 || strcasecmp(term->key, "cpu") == 0 ||
-	    term_is_ignored(term->key) || (parser->in_alias && *parser->at == '?'))
-		return parse_text_value(parser, &term->word);
-	return parse_number(parser, "a value", &term->value);
+	    term_is_ignored(term->key) || (scanner->in_alias && *scanner->at == '?'))
+		return scan_text(scanner, &term->word);
+	return scan_number(scanner, "a value", &term->value);
 }
 
-static int parse_terms(struct parser *parser, term_array *terms, const char **new_name)
+static int parse_terms(struct scanner *scanner, term_array *terms, const char **new_name)
 {
 	do {
 		struct term term = { 0 };
 
-		if (parse_term(parser, &term) < 0)
+		if (parse_term(scanner, &term) < 0)
 			return -EINVAL;
 		if (term.word && strcasecmp(term.key, "name") == 0)
 			*new_name = term.word;
 		else
-			*ARRAY_PUSH(parser->arena, terms) = term;
-	} while (take_spaced(parser, ','));
+			*ARRAY_PUSH(scanner->arena, terms) = term;
+	} while (scan_spaced_char(scanner, ','));
 	return 0;
 }
 
 int syntax_parse_alias(const char *text, struct arena *arena, term_array *ret, struct error *error)
 {
-	struct parser parser = { text, text, arena, error, .in_alias = true };
+	struct scanner scanner = { text, text, arena, error, .in_alias = true };
 	const char *new_name;
 
-	if (parse_terms(&parser, ret, &new_name) < 0)
+	if (parse_terms(&scanner, ret, &new_name) < 0)
 		return -EINVAL;
-	return *parser.at ? expected(&parser, "','") : 0;
+	return *scanner.at ? scan_expected(&scanner, "','") : 0;
 }
 
 /* What follows the opening slash. */
-static int parse_slashed_terms(struct parser *parser, struct phrase *phrase)
+static int parse_slashed_terms(struct scanner *scanner, struct phrase *phrase)
 {
-	const char *start = parser->at;
+	const char *start = scanner->at;
 
-	if (!take_spaced(parser, '/')) {
-		if (parse_terms(parser, &phrase->terms, &phrase->new_name) < 0)
+	if (!scan_spaced_char(scanner, '/')) {
+		if (parse_terms(scanner, &phrase->terms, &phrase->new_name) < 0)
 			return -EINVAL;
-		if (!take(parser, '/'))
-			return expected(parser, "',' or the closing '/'");
+		if (!scan_char(scanner, '/'))
+			return scan_expected(scanner, "',' or the closing '/'");
 	}
-	phrase->term_text = arena_strndup(parser->arena, start, (size_t)(parser->at - 1 - start));
+	phrase->term_text = arena_strndup(scanner->arena, start, (size_t)(scanner->at - 1 - start));
 	return 0;
 }
 
@@ -242,74 +128,77 @@ static bool modifiers_add(struct modifiers *modifiers, char letter)
 	return true;
 }
 
-static int parse_modifiers(struct parser *parser, struct modifiers *modifiers)
+static int parse_modifiers(struct scanner *scanner, struct modifiers *modifiers)
 {
-	if (!isalnum((unsigned char)*parser->at))
-		return expected(parser, "a modifier");
-	for (; isalnum((unsigned char)*parser->at); parser->at++) {
-		char letter = *parser->at;
+	if (!isalnum((unsigned char)*scanner->at))
+		return scan_expected(scanner, "a modifier");
+	for (; isalnum((unsigned char)*scanner->at); scanner->at++) {
+		char letter = *scanner->at;
 
 		if (!strchr(MODIFIERS, letter))
-			return refuse(parser, parser->at,
-				      "'%c' is not a modifier, which is one of " MODIFIERS, letter);
+			return scan_refuse(scanner, scanner->at,
+					   "'%c' is not a modifier, which is one of " MODIFIERS,
+					   letter);
 		if (!modifiers_add(modifiers, letter))
-			return refuse(parser, parser->at, "the modifier '%c' is given %s", letter,
-				      letter == 'p' ? "more than three times" : "twice");
+			return scan_refuse(scanner, scanner->at, "the modifier '%c' is given %s",
+					   letter,
+					   letter == 'p' ? "more than three times" : "twice");
 	}
 	return 0;
 }
 
 /* Whether a colon and modifiers end the event here. */
-static bool at_modifiers(const struct parser *parser)
+static bool at_modifiers(const struct scanner *scanner)
 {
-	if (*parser->at != ':')
+	if (*scanner->at != ':')
 		return false;
 
-	const char *word = parser->at + 1;
+	const char *word = scanner->at + 1;
 	size_t length = strspn(word, MODIFIERS);
 
 	return length == word_length(word, "*?[") && word[length] != ':' && word[length] != '/';
 }
 
-static int parse_access(struct parser *parser, uint32_t *access)
+static int parse_access(struct scanner *scanner, uint32_t *access)
 {
-	const char *start = parser->at;
+	const char *start = scanner->at;
 
-	for (*access = 0; isalnum((unsigned char)*parser->at); parser->at++) {
-		char letter = *parser->at;
+	for (*access = 0; isalnum((unsigned char)*scanner->at); scanner->at++) {
+		char letter = *scanner->at;
 		uint32_t bit = letter == 'r'   ? HW_BREAKPOINT_R
 			       : letter == 'w' ? HW_BREAKPOINT_W
 			       : letter == 'x' ? HW_BREAKPOINT_X
 					       : 0;
 
 		if (!bit)
-			return refuse(parser, parser->at,
-				      "'%c' is not an access, which is r, w or x", letter);
+			return scan_refuse(scanner, scanner->at,
+					   "'%c' is not an access, which is r, w or x", letter);
 		if (*access & bit)
-			return refuse(parser, parser->at, "the access '%c' is given twice", letter);
+			return scan_refuse(scanner, scanner->at, "the access '%c' is given twice",
+					   letter);
 		*access |= bit;
 	}
 	if (*access > HW_BREAKPOINT_X)
-		return refuse(parser, start, "the access x cannot be combined with r or w");
-	return *access ? 0 : expected(parser, "r, w or x");
+		return scan_refuse(scanner, start, "the access x cannot be combined with r or w");
+	return *access ? 0 : scan_expected(scanner, "r, w or x");
 }
 
 /* What follows "mem:". */
-static int parse_breakpoint(struct parser *parser, struct phrase *phrase)
+static int parse_breakpoint(struct scanner *scanner, struct phrase *phrase)
 {
 	typeof(phrase->breakpoint) *breakpoint = &phrase->breakpoint;
 
 	phrase->kind = PHRASE_BREAKPOINT;
 	breakpoint->access = HW_BREAKPOINT_RW;
-	if (parse_number(parser, "an address", &breakpoint->address) < 0)
+	if (scan_number(scanner, "an address", &breakpoint->address) < 0)
 		return -EINVAL;
-	if (parser->at[0] == '/' && isdigit((unsigned char)parser->at[1])) {
-		parser->at++;
-		if (parse_number(parser, "a length", &breakpoint->length) < 0)
+	if (scanner->at[0] == '/' && isdigit((unsigned char)scanner->at[1])) {
+		scanner->at++;
+		if (scan_number(scanner, "a length", &breakpoint->length) < 0)
 			return -EINVAL;
 	}
-	if (!at_modifiers(parser) && take(parser, ':') &&
-	    parse_access(parser, &breakpoint->access) < 0)
+	if (!at_modifiers(scanner) && scan_char(scanner, ':') &&
+	    parse_access(scanner, &breakpoint->access) < 0)
 		return -EINVAL;
 	if (breakpoint->length == 0)
 		breakpoint->length = breakpoint->access == HW_BREAKPOINT_X ? EXECUTE_LENGTH
@@ -318,59 +207,61 @@ static int parse_breakpoint(struct parser *parser, struct phrase *phrase)
 }
 
 /* All that comes before terms and modifiers. */
-static int parse_head(struct parser *parser, struct phrase *phrase)
+static int parse_head(struct scanner *scanner, struct phrase *phrase)
 {
-	const char *start = parser->at;
+	const char *start = scanner->at;
 	struct generic generic;
 	uint64_t number;
 
-	if (parse_word(parser, "*?[]!", "an event", &phrase->head) < 0)
+	if (scan_word(scanner, "*?[]!", "an event", &phrase->head) < 0)
 		return -EINVAL;
 
 	int raw = syntax_parse_raw(phrase->head, &number);
 
 	if (raw == -ERANGE)
-		return refuse(parser, start, "%s is wider than 64 bits", phrase->head);
-	if (streq(phrase->head, "mem") && take(parser, ':'))
-		return parse_breakpoint(parser, phrase);
+		return scan_refuse(scanner, start, "%s is wider than 64 bits", phrase->head);
+	if (streq(phrase->head, "mem") && scan_char(scanner, ':'))
+		return parse_breakpoint(scanner, phrase);
 	/* No tracepoint's system is named like these, so what follows is a mistyped modifier. */
-	if (at_modifiers(parser) || strchr(phrase->head, '.') ||
+	if (at_modifiers(scanner) || strchr(phrase->head, '.') ||
 	    generic_find(phrase->head, &generic) == 0 ||
-	    (raw == 0 && strpbrk(phrase->head, "0123456789")) || !take(parser, ':'))
+	    (raw == 0 && strpbrk(phrase->head, "0123456789")) || !scan_char(scanner, ':'))
 		return 0;
 	if (word_to_number(phrase->head, 10, &number) == -EINVAL) {
 		phrase->kind = PHRASE_TRACEPOINT;
-		return parse_word(parser, "*?[]!", "a tracepoint or a modifier",
-				  &phrase->tracepoint);
+		return scan_word(scanner, "*?[]!", "a tracepoint or a modifier",
+				 &phrase->tracepoint);
 	}
 	if (number > UINT32_MAX)
-		return refuse(parser, start, "the type %s is wider than 32 bits", phrase->head);
+		return scan_refuse(scanner, start, "the type %s is wider than 32 bits",
+				   phrase->head);
 	phrase->kind = PHRASE_NUMERIC;
 	phrase->type = (uint32_t)number;
-	return parse_number(parser, "a number", &phrase->config);
+	return scan_number(scanner, "a number", &phrase->config);
 }
 
-static int parse_phrase(struct parser *parser, struct clause *clause)
+static int parse_phrase(struct scanner *scanner, struct clause *clause)
 {
-	struct phrase *phrase = ARRAY_PUSH(parser->arena, &clause->phrases);
+	struct phrase *phrase = ARRAY_PUSH(scanner->arena, &clause->phrases);
 
-	skip_blanks(parser);
+	scan_blanks(scanner);
 
-	const char *start = parser->at;
+	const char *start = scanner->at;
 
-	if (++parser->phrase_count > EVENT_LIMIT)
-		return refuse(parser, start, "more than the limit of %d events", EVENT_LIMIT);
-	if (parse_head(parser, phrase) < 0)
+	if (++scanner->phrase_count > EVENT_LIMIT)
+		return scan_refuse(scanner, start, "more than the limit of %d events", EVENT_LIMIT);
+	if (parse_head(scanner, phrase) < 0)
 		return -EINVAL;
 
-	const char *tail = parser->at;
+	const char *tail = scanner->at;
 
-	if (take(parser, '/') && parse_slashed_terms(parser, phrase) < 0)
+	if (scan_char(scanner, '/') && parse_slashed_terms(scanner, phrase) < 0)
 		return -EINVAL;
-	if ((take(parser, ':') || (phrase->term_text && isalnum((unsigned char)*parser->at))) &&
-	    parse_modifiers(parser, &phrase->modifiers) < 0)
+	if ((scan_char(scanner, ':') ||
+	     (phrase->term_text && isalnum((unsigned char)*scanner->at))) &&
+	    parse_modifiers(scanner, &phrase->modifiers) < 0)
 		return -EINVAL;
-	phrase->text = arena_strndup(parser->arena, start, (size_t)(parser->at - start));
+	phrase->text = arena_strndup(scanner->arena, start, (size_t)(scanner->at - start));
 	phrase->tail = phrase->text + (tail - start);
 	clause->weak |= modifiers_have(&phrase->modifiers, "W");
 	clause->group_reads |= modifiers_have(&phrase->modifiers, "S");
@@ -398,34 +289,34 @@ static bool inherit_modifiers(struct arena *arena, struct phrase *phrase,
 }
 
 /* What follows the opening brace. */
-static int parse_group(struct parser *parser, struct clause *clause)
+static int parse_group(struct scanner *scanner, struct clause *clause)
 {
 	struct modifiers modifiers = { 0 };
 
 	clause->grouped = true;
-	if (take_spaced(parser, '}'))
-		return refuse(parser, parser->at - 1, "the group is empty");
+	if (scan_spaced_char(scanner, '}'))
+		return scan_refuse(scanner, scanner->at - 1, "the group is empty");
 	do {
-		if (take_spaced(parser, '{'))
-			return refuse(parser, parser->at - 1, "a group cannot hold another");
-		if (parse_phrase(parser, clause) < 0)
+		if (scan_spaced_char(scanner, '{'))
+			return scan_refuse(scanner, scanner->at - 1, "a group cannot hold another");
+		if (parse_phrase(scanner, clause) < 0)
 			return -EINVAL;
-	} while (take_spaced(parser, ','));
-	if (!take(parser, '}'))
-		return expected(parser, "',' or the closing '}'");
-	if (!take(parser, ':'))
+	} while (scan_spaced_char(scanner, ','));
+	if (!scan_char(scanner, '}'))
+		return scan_expected(scanner, "',' or the closing '}'");
+	if (!scan_char(scanner, ':'))
 		return 0;
 
-	const char *start = parser->at;
+	const char *start = scanner->at;
 
-	if (parse_modifiers(parser, &modifiers) < 0)
+	if (parse_modifiers(scanner, &modifiers) < 0)
 		return -EINVAL;
 	clause->weak |= modifiers_have(&modifiers, "W");
 	clause->group_reads |= modifiers_have(&modifiers, "S");
 	FOR_EACH (phrase, &clause->phrases)
-		if (!inherit_modifiers(parser->arena, phrase, &modifiers))
-			return refuse(
-				parser, start,
+		if (!inherit_modifiers(scanner->arena, phrase, &modifiers))
+			return scan_refuse(
+				scanner, start,
 				"with its group's, %s has the modifier 'p' more than three times",
 				phrase->text);
 	return 0;
@@ -433,23 +324,23 @@ static int parse_group(struct parser *parser, struct clause *clause)
 
 int syntax_parse(const char *text, struct arena *arena, clause_array *ret, struct error *error)
 {
-	struct parser parser = { text, text, arena, error, .in_alias = false };
+	struct scanner scanner = { text, text, arena, error, .in_alias = false };
 
 	do {
 		struct clause *clause = ARRAY_PUSH(arena, ret);
 
-		skip_blanks(&parser);
+		scan_blanks(&scanner);
 
 		/* A group may have a name, which means nothing. */
-		size_t name_length = word_length(parser.at, "");
+		size_t name_length = word_length(scanner.at, "");
 
-		if (parser.at[name_length] == '{')
-			parser.at += name_length;
-		if ((take(&parser, '{') ? parse_group(&parser, clause)
-					: parse_phrase(&parser, clause)) < 0)
+		if (scanner.at[name_length] == '{')
+			scanner.at += name_length;
+		if ((scan_char(&scanner, '{') ? parse_group(&scanner, clause)
+					      : parse_phrase(&scanner, clause)) < 0)
 			return -EINVAL;
-	} while (take_spaced(&parser, ','));
-	if (*parser.at == '}')
-		return refuse(&parser, parser.at, "'}' closes no group");
-	return *parser.at ? expected(&parser, "','") : 0;
+	} while (scan_spaced_char(&scanner, ','));
+	if (*scanner.at == '}')
+		return scan_refuse(&scanner, scanner.at, "'}' closes no group");
+	return *scanner.at ? scan_expected(&scanner, "','") : 0;
 }

@@ -116,8 +116,7 @@ static int add_event(struct loader *loader, const struct table_file *file, const
 		return fail(loader->error, "%s: an event is not an object", file->path);
 	if (standard_name && find_standard(loader, file, standard_name, &standard) < 0)
 		return -EINVAL;
-	/* Metrics share these files. Compat ties an event to one revision of a device, not to a
-	 * CPU. */
+	/* Metrics share these files. Compat ties an event to a device's revision, not to a CPU. */
 	if ((!json_get(json, "EventName") && !json_get(standard, "EventName")) ||
 	    json_get(json, "Compat"))
 		return 0;

@@ -19,8 +19,7 @@ struct table {
 int table_load(struct table *table, const char *folder, const char *cpu_id, struct arena *arena,
 	       struct error *error);
 
-/* The first event of that name on `lexicon`, or on any PMU if that is NULL. NULL if there is none.
- */
+/* The first event of that name on a PMU, or on any if `lexicon` is NULL. NULL if there is none. */
 const struct table_event *table_find(const struct table *table, const struct lexicon *lexicon,
 				     const char *name);
 bool table_event_is_on(const struct table_event *event, const struct lexicon *lexicon);

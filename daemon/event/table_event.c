@@ -174,8 +174,7 @@ static void add_extra_register(struct reader *reader, struct alias *alias)
 			reader->arena, "it needs MSR %#" PRIx64 ", whose term is not known", index);
 }
 
-/* Linux's filters are terms. Intel's name a register, which is the user's to fill, or give its
- * value. */
+/* Linux's filters are terms. Intel's give a register's value, or leave it to the user. */
 static void add_filter(struct reader *reader, struct alias *alias)
 {
 	const char *filter = string(reader, "Filter");
@@ -232,8 +231,7 @@ static void add_terms(struct reader *reader, struct table_event *event)
 				     : "config=0";
 }
 
-/* PerPkg is not read: it marks events of shared PMUs, whose cpumask already says where they count.
- */
+/* PerPkg is not read: it marks events of shared PMUs, whose cpumask says where they count. */
 int table_event_parse(const cJSON *json, const cJSON *standard, struct arena *arena,
 		      struct table_event *ret, struct error *error)
 {

@@ -27,8 +27,7 @@ static int parse_mask(const char *mask, struct cpuset *ret)
 	return 0;
 }
 
-/* Reads `list` in the directory `kind``number`, or else `mask`, which is all that old kernels have.
- */
+/* Reads a CPU's or a node's `list`, or else its `mask`, which is all that old kernels have. */
 static bool read_cpus(struct sysfs *system, const char *kind, int number, const char *list,
 		      const char *mask, struct cpuset *ret)
 {
