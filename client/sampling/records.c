@@ -30,6 +30,8 @@ static int read_attr(struct stream *stream, struct cursor *body, struct error *e
 	memcpy(&attr, body->at - size, MIN(size, sizeof(attr)));
 	*ARRAY_PUSH(NULL, &stream->events) = (struct stream_event){
 		.name = arena_printf(&stream->arena, "type %u, config %#llx", type, attr.config),
+		.type = type,
+		.config = attr.config,
 		.layout = layout_of(&attr),
 		.per_thread = attr.inherit,
 	};
@@ -52,6 +54,24 @@ static void read_update(struct stream *stream, struct cursor *body)
 		event->name = arena_strdup(&stream->arena, read_name(stream, body));
 }
 
+/* For each event: its attribute, the number of its ids, its name and the ids. */
+static void read_descriptions(struct stream *stream, struct cursor *body)
+{
+	uint32_t count = cursor_u32(body), attr_size = cursor_u32(body);
+
+	for (size_t i = 0; i < MIN(count, stream->events.count); i++) {
+		cursor_skip(body, attr_size, 1);
+
+		uint32_t ids = cursor_u32(body), length = cursor_u32(body);
+
+		if (!cursor_skip(body, length, 1))
+			return;
+		stream->events.items[i].name =
+			arena_strndup(&stream->arena, body->at - length, length);
+		cursor_skip_words(body, ids);
+	}
+}
+
 static void read_topology(struct stream *stream, struct cursor *body)
 {
 	/* First come the CPU lists of the packages and of the cores, which carry no ids. */
@@ -71,6 +91,8 @@ static void read_feature(struct stream *stream, struct cursor *body)
 
 	if (feature == PERF_FEATURE_CPU_COUNT)
 		stream->cpu_count = cursor_u32(body);
+	else if (feature == PERF_FEATURE_EVENTS)
+		read_descriptions(stream, body);
 	else if (feature == PERF_FEATURE_TOPOLOGY)
 		read_topology(stream, body);
 }
@@ -267,8 +289,7 @@ static int read_other(struct stream *stream, const struct perf_event_header *hea
 		break;
 	case PERF_TOOL_COMPRESSED:
 	case PERF_TOOL_COMPRESSED2:
-		return fail(error, "the records are compressed (perf record -z); unpack them with "
-				   "`perf inject -i FILE -o - | pmcctl blame -i -`");
+		return fail(error, "the records are compressed; run perf record without -z");
 	case 0:
 		return fail(error, "corrupt: no record has the type 0");
 	}

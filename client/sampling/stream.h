@@ -47,6 +47,8 @@ struct stream_visitor {
 
 struct stream_event {
 	const char *name;
+	uint32_t type;
+	uint64_t config;
 	struct layout layout;
 	bool per_thread; /* its readings are each thread's own */
 	uint64_t fields; /* those of the latest sample that it was part of */

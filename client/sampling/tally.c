@@ -261,7 +261,7 @@ static int check_fields(const struct tally *tally, const struct stream_event *ev
 static int check_stream(const struct tally *tally, struct error *error)
 {
 	struct suggestion suggestion = { .wanted = tally->options.event };
-	struct stream *stream = tally->stream;
+	const struct stream *stream = tally->stream;
 
 	FOR_EACH (event, &stream->events)
 		if (event->fields && is_chosen(tally, event) &&
@@ -311,24 +311,39 @@ static int compare_culprits(const void *first, const void *second)
 	return (a->tid > b->tid) - (a->tid < b->tid);
 }
 
-/* Makes a ranking for each name among the chosen events, and finds them by that name. */
-static void open_rankings(struct tally *tally, struct lookup *positions)
+/*
+ * Gives each event its ranking's position, or NOT_FOUND. One name for several encodings is an event
+ * on several core types. The same encoding again is sampled twice, and must not be added up.
+ */
+static size_t *open_rankings(struct tally *tally)
 {
-	FOR_EACH (event, &tally->stream->events) {
-		if (is_chosen(tally, event) && lookup_get(positions, event->name) == NOT_FOUND) {
-			lookup_set(positions, &tally->arena, event->name, tally->rankings.count);
-			ARRAY_PUSH(&tally->arena, &tally->rankings)->event = event->name;
+	const struct stream_event *events = tally->stream->events.items;
+	size_t *positions = ARENA_NEW(&tally->arena, size_t, tally->stream->events.count);
+	struct lookup openers = { 0 };
+
+	for (size_t i = 0; i < tally->stream->events.count; i++) {
+		size_t opener = lookup_get(&openers, events[i].name);
+
+		if (!is_chosen(tally, &events[i])) {
+			positions[i] = NOT_FOUND;
+		} else if (opener != NOT_FOUND && (events[opener].type != events[i].type ||
+						   events[opener].config != events[i].config)) {
+			positions[i] = positions[opener];
+		} else {
+			lookup_set(&openers, &tally->arena, events[i].name, i);
+			positions[i] = tally->rankings.count;
+			ARRAY_PUSH(&tally->arena, &tally->rankings)->event = events[i].name;
 		}
 	}
+	return positions;
 }
 
-static void fill_rankings(struct tally *tally, const struct lookup *positions)
+static void fill_rankings(struct tally *tally, const size_t *positions)
 {
 	struct pair_map numbers = { 0 };
 
 	FOR_EACH (account, &tally->accounts) {
-		size_t position =
-			lookup_get(positions, tally->stream->events.items[account->event].name);
+		size_t position = positions[account->event];
 
 		if (position == NOT_FOUND)
 			continue;
@@ -352,14 +367,12 @@ static void fill_rankings(struct tally *tally, const struct lookup *positions)
 const ranking_array *tally_rank(struct tally *tally, struct error *error)
 {
 	ranking_array *rankings = &tally->rankings;
-	struct lookup positions = { 0 };
 	size_t kept = 0;
 
 	timeline_flush(&tally->timeline);
 	if (check_stream(tally, error) < 0)
 		return NULL;
-	open_rankings(tally, &positions);
-	fill_rankings(tally, &positions);
+	fill_rankings(tally, open_rankings(tally));
 	FOR_EACH (ranking, rankings) {
 		if (ranking->samples > 0) {
 			qsort(ranking->culprits.items, ranking->culprits.count,

@@ -34,7 +34,7 @@ struct culprit {
 	uint128 period; /* how many events the samples stand for */
 };
 
-/* One event's culprits, largest first. Events of one name, as on hybrid CPUs, are one event. */
+/* One event's culprits, largest first. The core types of a hybrid CPU are added up. */
 struct ranking {
 	const char *event;
 	uint64_t samples;
