@@ -142,8 +142,7 @@ int verb_blame(int argc, char **argv)
 	struct blame blame = { 0 };
 	const struct flag flags[] = {
 		REQUEST_FLAGS(&blame.request),
-		{ 0, "per", "WHAT", flag_per, &blame.per,
-		  "process, thread, command, binary, cgroup, cpu or package" },
+		{ 0, "per", "WHAT", flag_per, &blame.per, "one of the above; by default process" },
 		{ 'i', "input", "FILE", flag_string, &blame.input,
 		  "read a recording; - is standard input" },
 		{ 'n', "rows", "COUNT", flag_count, &blame.rows,
@@ -154,9 +153,10 @@ int verb_blame(int argc, char **argv)
 	const struct usage usage = {
 		.operands = "[-- COMMAND]",
 		.most = OPERANDS_COMMAND,
-		.description = "Ranks who causes an event, by process unless told otherwise. It "
-			       "samples the whole\nmachine for 5 s or while the command runs, or "
-			       "reads a recording.",
+		.description = "Ranks who causes an event, per process, thread, command, binary, "
+			       "cgroup, cpu or\n"
+			       "package. It samples the whole machine for 5 s or while the command "
+			       "runs, or\nreads a recording.",
 		.flags = flags,
 	};
 	char **command = options_parse(argc, argv, &usage);

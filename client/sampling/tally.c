@@ -221,7 +221,7 @@ struct tally *tally_new(struct stream *stream, const struct tally_options *optio
 	*tally = (struct tally){
 		.stream = stream,
 		.options = *options,
-		.timeline = { charge, apply, tally },
+		.timeline = { .on_sample = charge, .on_change = apply, .context = tally },
 	};
 	for (size_t i = 0; i < LENGTH(fixed_names); i++)
 		number_of_name(tally, fixed_names[i]);

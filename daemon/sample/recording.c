@@ -1,0 +1,281 @@
+#include "daemon/sample/recording.h"
+
+#include <event2/buffer.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+
+#include "proto/perf_format.h"
+
+/* How long a reader may take to ask for the start, and to read the end. */
+#define PATIENCE MINUTE
+/* How long a quiet ring's records wait. */
+#define TICK (500 * MILLISECOND)
+
+enum {
+	BACKLOG_LIMIT = 8 << 20,
+	BATCH_PARTS = 128,
+	BATCH_SIZE = 1 << 20,
+};
+
+enum phase {
+	PHASE_HELD,
+	PHASE_SAMPLING,
+	PHASE_EMPTYING_RINGS,
+	PHASE_EMPTYING_BACKLOG,
+};
+
+struct recording {
+	LIST_ENTRY(recording) link;
+	enum phase phase;
+	uint64_t duration;
+	struct sampler sampler;
+	/* A round reads every ring once. A full backlog interrupts it. */
+	bool round_due;
+	bool round_has_records;
+	size_t next_ring;
+
+	int fd;
+	bool broken;
+	struct evbuffer *backlog;
+	struct event *readable, *writable, *deadline;
+	ARRAY(struct event *) wakers; /* the rings' and the tick */
+};
+
+static LIST_HEAD(, recording) recordings;
+
+static void close_sampler(struct recording *recording)
+{
+	FOR_EACH (waker, &recording->wakers)
+		event_free(*waker);
+	recording->wakers.count = 0;
+	sampler_close(&recording->sampler);
+}
+
+static void drop(struct recording *recording)
+{
+	LIST_REMOVE(recording, link);
+	close_sampler(recording);
+	event_free(recording->readable);
+	event_free(recording->writable);
+	event_free(recording->deadline);
+	evbuffer_free(recording->backlog);
+	close(recording->fd);
+	free(recording->wakers.items);
+	free(recording);
+}
+
+static size_t backlog_length(const struct recording *recording)
+{
+	return evbuffer_get_length(recording->backlog);
+}
+
+/* Straight to the socket as far as that goes, which spares a copy. */
+static void deliver(struct recording *recording, struct iovec *parts, size_t count)
+{
+	struct msghdr message = { .msg_iov = parts, .msg_iovlen = count };
+	ssize_t sent =
+		backlog_length(recording) ? 0 : sendmsg(recording->fd, &message, MSG_NOSIGNAL);
+
+	if (sent < 0 && errno != EAGAIN) {
+		recording->broken = true;
+		return;
+	}
+	for (size_t i = 0, skipped = (size_t)MAX(sent, 0); i < count; i++) {
+		size_t gone = MIN(skipped, parts[i].iov_len);
+
+		skipped -= gone;
+		if (gone < parts[i].iov_len &&
+		    evbuffer_add(recording->backlog, (char *)parts[i].iov_base + gone,
+				 parts[i].iov_len - gone) < 0)
+			recording->broken = true;
+	}
+}
+
+static void deliver_text(struct recording *recording, const struct text *text)
+{
+	deliver(recording, &(struct iovec){ text->data, text->length }, 1);
+}
+
+static void announce(struct recording *recording, enum perf_stage stage)
+{
+	struct perf_event_header round = { PERF_TOOL_ROUND, stage, sizeof(round) };
+
+	deliver(recording, &(struct iovec){ &round, sizeof(round) }, 1);
+}
+
+/* Sends the next rings of the round, and its end if that is reached, in one system call. */
+static void deliver_batch(struct recording *recording)
+{
+	struct perf_event_header round = { PERF_TOOL_ROUND, STAGE_NONE, sizeof(round) };
+	struct tracker *trackers = recording->sampler.trackers.items + recording->next_ring;
+	size_t left = recording->sampler.trackers.count - recording->next_ring;
+	struct iovec parts[BATCH_PARTS + 1];
+	size_t rings = 0, length = 0;
+
+	for (; rings < MIN(left, BATCH_PARTS / 2) && length < BATCH_SIZE; rings++)
+		length += ring_peek(&trackers[rings].ring, parts + 2 * rings);
+	recording->round_has_records |= length > 0;
+	recording->next_ring += rings;
+
+	bool ends_round = rings == left && recording->round_has_records;
+
+	parts[2 * rings] = (struct iovec){ &round, sizeof(round) };
+	if (length > 0 || ends_round)
+		deliver(recording, parts, 2 * rings + ends_round);
+	for (size_t i = 0; i < rings; i++)
+		ring_consume(&trackers[i].ring, parts[2 * i].iov_len + parts[2 * i + 1].iov_len);
+	if (rings == left) {
+		recording->round_due = recording->round_has_records = false;
+		recording->next_ring = 0;
+	}
+}
+
+static void conclude(struct recording *recording)
+{
+	AUTO_TEXT struct text lost = { 0 };
+
+	sampler_write_lost(&recording->sampler, &lost);
+	deliver_text(recording, &lost);
+	announce(recording, STAGE_FINISHED);
+	close_sampler(recording);
+	recording->phase = PHASE_EMPTYING_BACKLOG;
+}
+
+/* Does all that can be done now. The recording may be gone afterwards. */
+static void advance(struct recording *recording)
+{
+	while (recording->round_due && backlog_length(recording) < BACKLOG_LIMIT)
+		deliver_batch(recording);
+	if (recording->phase == PHASE_EMPTYING_RINGS && !recording->round_due)
+		conclude(recording);
+	if (!recording->broken && backlog_length(recording) > 0)
+		event_add(recording->writable, NULL);
+	else if (recording->broken || recording->phase == PHASE_EMPTYING_BACKLOG)
+		drop(recording);
+}
+
+static void set_timer(struct event *timer, uint64_t duration)
+{
+	struct timeval timeout = duration_timeval(duration);
+
+	/* Opening the events took time that the loop's clock has not seen. */
+	event_base_update_cache_time(event_get_base(timer));
+	event_add(timer, &timeout);
+}
+
+static void on_records(UNUSED int fd, UNUSED short what, void *context)
+{
+	struct recording *recording = context;
+
+	recording->round_due = true;
+	advance(recording);
+}
+
+static struct event *new_waker(struct recording *recording, int fd, short what)
+{
+	return *ARRAY_PUSH(NULL, &recording->wakers) = event_new(
+		       event_get_base(recording->deadline), fd, what, on_records, recording);
+}
+
+static void begin_sampling(struct recording *recording)
+{
+	FOR_EACH (tracker, &recording->sampler.trackers)
+		event_add(new_waker(recording, tracker->fd, EV_READ | EV_PERSIST), NULL);
+	set_timer(new_waker(recording, -1, EV_PERSIST), TICK);
+	sampler_start(&recording->sampler);
+	set_timer(recording->deadline, recording->duration);
+	announce(recording, STAGE_STARTED);
+	recording->phase = PHASE_SAMPLING;
+}
+
+static void end_sampling(struct recording *recording)
+{
+	sampler_stop(&recording->sampler);
+	set_timer(recording->deadline, PATIENCE);
+	recording->phase = PHASE_EMPTYING_RINGS;
+	recording->round_due = true;
+	recording->next_ring = 0;
+}
+
+static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
+{
+	struct recording *recording = context;
+
+	if (recording->phase == PHASE_SAMPLING)
+		end_sampling(recording);
+	else
+		recording->broken = true;
+	advance(recording);
+}
+
+static void on_readable(int fd, UNUSED short what, void *context)
+{
+	struct recording *recording = context;
+	char ignored[256];
+	ssize_t got = read(fd, ignored, sizeof(ignored));
+
+	if (got < 0 && errno == EAGAIN)
+		return;
+	if (got > 0 && recording->phase == PHASE_HELD)
+		begin_sampling(recording);
+	if (got <= 0)
+		event_del(recording->readable);
+	if (got <= 0 && recording->phase <= PHASE_SAMPLING)
+		end_sampling(recording);
+	advance(recording);
+}
+
+static void on_writable(int fd, UNUSED short what, void *context)
+{
+	struct recording *recording = context;
+
+	if (evbuffer_write(recording->backlog, fd) < 0 && errno != EAGAIN)
+		recording->broken = true;
+	advance(recording);
+}
+
+void recording_start(struct event_base *loop, int socket_fd, struct sampler *sampler,
+		     const struct text *opening, struct recording_terms terms)
+{
+	struct recording *recording = xmalloc(sizeof(*recording));
+
+	*recording = (struct recording){
+		.duration = terms.duration,
+		.sampler = *sampler,
+		.fd = socket_fd,
+		.backlog = evbuffer_new(),
+		.readable =
+			event_new(loop, socket_fd, EV_READ | EV_PERSIST, on_readable, recording),
+		.writable = event_new(loop, socket_fd, EV_WRITE, on_writable, recording),
+		.deadline = evtimer_new(loop, on_deadline, recording),
+	};
+	*sampler = (struct sampler){ 0 };
+	LIST_INSERT_HEAD(&recordings, recording, link);
+	/* The kernel grants what net.core.wmem_max allows. */
+	setsockopt(socket_fd, SOL_SOCKET, SO_SNDBUF, &(int){ BATCH_SIZE }, sizeof(int));
+	event_add(recording->readable, NULL);
+	deliver_text(recording, opening);
+	announce(recording, STAGE_DESCRIBED);
+	if (terms.hold)
+		set_timer(recording->deadline, PATIENCE);
+	else
+		begin_sampling(recording);
+	advance(recording);
+}
+
+size_t recording_count(void)
+{
+	size_t count = 0;
+
+	for (struct recording *one = LIST_FIRST(&recordings); one; one = LIST_NEXT(one, link))
+		count++;
+	return count;
+}
+
+void recording_drop_all(void)
+{
+	for (struct recording *one = LIST_FIRST(&recordings), *next; one; one = next) {
+		next = LIST_NEXT(one, link);
+		drop(one);
+	}
+}

@@ -1,0 +1,41 @@
+/* A recording's open events, and the ring on each CPU that they write to. */
+#pragma once
+
+#include "daemon/kernel/ring.h"
+#include "daemon/sample/probes.h"
+
+/* The event that owns a CPU's ring, and reports forks, names and mappings to it. */
+struct tracker {
+	int cpu;
+	int fd;
+	struct ring ring;
+};
+
+/* A probe that is open on one CPU. */
+struct tap {
+	int fd;
+	uint64_t id;
+	bool leads;
+	bool reads_group;
+	bool counts_lost;
+	bool is_tracepoint;
+};
+
+/* Starts zeroed, and has no ties to what it was opened from. */
+struct sampler {
+	ARRAY(struct tracker) trackers;
+	ARRAY(struct tap) taps;
+};
+
+/*
+ * Tasks are followed from now on, and sampling waits for sampler_start(). The probes get their ids
+ * and final attributes, and one for the trackers is added. Fails as probes_choose() does, and must
+ * be closed then too.
+ */
+int sampler_open(struct sampler *sampler, struct probes *probes, const struct sampling *sampling,
+		 struct error *error);
+void sampler_start(struct sampler *sampler);
+void sampler_stop(struct sampler *sampler);
+/* Writes a record for each tap that lost samples. The rings only tell once they have room again. */
+void sampler_write_lost(struct sampler *sampler, struct text *out);
+void sampler_close(struct sampler *sampler);
