@@ -111,9 +111,10 @@ static inline void read_tail(const struct layout *layout, struct cursor *body,
 		cursor_skip(body, cursor_u64(body), 1);
 }
 
-bool layout_read_sample(const struct layout *layout, struct cursor body, struct sample *sample,
-			struct readings *readings)
+bool layout_read_sample(const struct layout *layout, const char *bytes, size_t length,
+			struct sample *sample, struct readings *readings)
 {
+	struct cursor body = { .at = bytes, .left = length };
 	uint64_t fields = layout->fields;
 
 	sample->pid = sample->tid = sample->cpu = NO_ID;

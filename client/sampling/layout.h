@@ -16,8 +16,8 @@ struct sample {
 	uint32_t pid;
 	uint32_t tid;
 	uint32_t cpu;
-	uint32_t event : 29; /* a position among the stream's events */
-	uint32_t mode : 3;   /* PERF_RECORD_MISC_KERNEL and the like */
+	uint16_t event; /* a position among the stream's events */
+	uint8_t mode;	/* PERF_RECORD_MISC_KERNEL and the like */
 };
 
 /* The counts that come along with a sample. */
@@ -48,8 +48,8 @@ struct layout {
 
 struct layout layout_of(const struct perf_event_attr *attr);
 /* Fills in all but `event` and `mode`. Returns false if the body is too short. */
-bool layout_read_sample(const struct layout *layout, struct cursor body, struct sample *sample,
-			struct readings *readings);
+bool layout_read_sample(const struct layout *layout, const char *bytes, size_t length,
+			struct sample *sample, struct readings *readings);
 /* Takes the next of the readings. The id is 0 if they have none. */
 bool layout_next_reading(const struct layout *layout, struct readings *readings, uint64_t *value,
 			 uint64_t *id);

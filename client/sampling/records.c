@@ -161,7 +161,7 @@ static int read_sample(struct stream *stream, uint16_t misc, const struct cursor
 	stream->samples++;
 	if (!stream->visitor)
 		return 0;
-	if (!layout_read_sample(&event->layout, *body, &sample, &readings))
+	if (!layout_read_sample(&event->layout, body->at, body->left, &sample, &readings))
 		return fail(error, "corrupt: a sample is too short for its fields");
 	sample.mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	if (readings.count > 0 && event->layout.read_format & PERF_FORMAT_ID)
