@@ -14,12 +14,16 @@ struct arena_block {
 	max_align_t data[];
 };
 
+void exit_out_of_memory(void)
+{
+	log_error("out of memory");
+	_exit(EXIT_FAILURE);
+}
+
 static void *or_exit(void *pointer)
 {
-	if (!pointer) {
-		log_error("out of memory");
-		_exit(EXIT_FAILURE);
-	}
+	if (!pointer)
+		exit_out_of_memory();
 	return pointer;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 
+_Noreturn void exit_out_of_memory(void);
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *pointer, size_t size) __attribute__((returns_nonnull));

@@ -74,19 +74,20 @@ static __always_inline void charge_event(struct attribution_cpu *cpu, __u32 even
 					 __u64 elapsed)
 {
 	struct bpf_perf_event_value now;
+	__u64 bit = 1ULL << event;
 
 	if (bpf_perf_event_read_value(&counters, cpu->first_slot + event, &now, sizeof(now)) < 0) {
 		add_charge(row + event, 0, elapsed);
+		cpu->primed &= ~bit;
 		return;
 	}
 
 	__u64 stalled = now.enabled - now.running;
 
-	/* A counter that was replaced starts from zero. */
-	if (now.counter < cpu->last[event].count)
-		cpu->last[event].count = 0;
-	add_charge(row + event, now.counter - cpu->last[event].count,
-		   stalled - cpu->last[event].stalled);
+	if (cpu->primed & bit)
+		add_charge(row + event, now.counter - cpu->last[event].count,
+			   stalled - cpu->last[event].stalled);
+	cpu->primed |= bit;
 	cpu->last[event].count = now.counter;
 	cpu->last[event].stalled = stalled;
 }
@@ -101,13 +102,12 @@ static __always_inline int hand_over(__u64 next, int force)
 
 	const __u32 *account = bpf_map_lookup_elem(&accounts, &cpu->cgroup);
 	__u32 events = cpu->events, row = (account ? *account : 0) * (events + 1);
-	__u64 now = bpf_ktime_get_ns(), elapsed = now - cpu->since;
+	__u64 now = bpf_ktime_get_ns(), elapsed = cpu->since ? now - cpu->since : 0;
 
 	for (__u32 event = 0; event < ATTRIBUTION_EVENTS && event < events; event++)
 		if (!(cpu->unread >> event & 1))
 			charge_event(cpu, event, row, elapsed);
 	add_charge(row + events, elapsed, 0);
-	cpu->counter_reads++;
 	cpu->cgroup = next;
 	cpu->since = now;
 	return 0;

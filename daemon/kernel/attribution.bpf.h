@@ -23,7 +23,7 @@ struct attribution_cpu {
 	__u64 cgroup; /* the one that runs now */
 	__u64 since;
 	__u64 unread; /* a bit for each event that this CPU does not have */
-	__u64 counter_reads;
+	__u64 primed; /* a bit for each event whose `last` is from its present counter */
 	__u64 lost_notices;
 	struct {
 		__u64 count;

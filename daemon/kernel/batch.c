@@ -54,11 +54,7 @@ void batch_free(struct batch *batch)
 const struct batch_result *batch_read(struct batch *batch, int cpu, size_t first, size_t count)
 {
 	const uint64_t arguments[] = { first, count };
-	int r = BPF_COMMAND(BPF_PROG_TEST_RUN,
-			    attr.test.prog_fd = (uint32_t)batch->bpf->progs.read_counters.prog_fd,
-			    attr.test.ctx_in = (uintptr_t)arguments,
-			    attr.test.ctx_size_in = sizeof(arguments),
-			    attr.test.flags = BPF_F_TEST_RUN_ON_CPU, attr.test.cpu = (uint32_t)cpu);
+	int r = bpf_run_on_cpu(batch->bpf->progs.read_counters.prog_fd, cpu, arguments, LENGTH(arguments));
 
 	return r < 0 ? NULL : batch->results + first;
 }

@@ -35,6 +35,15 @@ static inline int bpf_set_descriptor(int map, uint32_t slot, int fd)
 	return bpf_element(BPF_MAP_UPDATE_ELEM, map, &slot, &fd);
 }
 
+/* Runs a raw tracepoint program on a CPU, at the cost of one interrupt there. */
+static inline int bpf_run_on_cpu(int program, int cpu, const uint64_t *arguments, size_t count)
+{
+	return BPF_COMMAND(BPF_PROG_TEST_RUN, attr.test.prog_fd = (uint32_t)program,
+			   attr.test.ctx_in = (uintptr_t)arguments,
+			   attr.test.ctx_size_in = count * sizeof(*arguments),
+			   attr.test.flags = BPF_F_TEST_RUN_ON_CPU, attr.test.cpu = (uint32_t)cpu);
+}
+
 /* Maps an array or ring. Returns NULL with errno set. */
 static inline void *bpf_share(int map, size_t size, int protection, size_t offset)
 {

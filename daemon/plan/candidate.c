@@ -164,6 +164,7 @@ static void add_sources(struct planner *planner, const struct countable *countab
 					 from->name || countable->renamed ? event->name : NULL,
 					 from->scale);
 		source->verdict = probe(planner, source);
+		source->transient = source->verdict.state == STATE_FAILED;
 		if (first || source->verdict.state == STATE_OK)
 			event->verdict = source->verdict;
 		event->shared = countable->per_package || pmu->kind == PMU_SHARED;

@@ -26,6 +26,7 @@ struct source {
 	/* Isolated CPUs that own a domain of a shared PMU, which so goes uncounted. Or NULL. */
 	const struct cpuset *withheld;
 	struct verdict verdict;
+	bool transient; /* it failed for a cause that can go away */
 	size_t group; /* the one whose counts it takes, or NOT_FOUND */
 };
 

@@ -1,0 +1,40 @@
+/* Makes the open counters match a plan, sweeps them, and owns the totals. */
+#pragma once
+
+#include "daemon/counter/cgroups.h"
+#include "daemon/counter/group.h"
+#include "daemon/counter/ledger.h"
+
+typedef ARRAY(struct group *) group_array;
+
+/* Starts zeroed but for `loop`. Others only read it. */
+struct counters {
+	struct event_base *loop;
+	const struct plan *plan;
+	struct ledger ledger;
+	struct marks marks;
+	struct mark *now;	 /* the latest sweep; to keep it, become a holder */
+	group_array groups;	 /* by CPU */
+	struct batch *batch;	 /* over the groups' counters in order, or NULL */
+	struct cgroups *cgroups; /* NULL unless configured */
+	size_t open_count;
+	index_array unfed; /* tallies that are wanted and have no counter */
+	/* From this time on, planning again may mend something. UINT64_MAX if nothing is amiss. */
+	uint64_t repair_at;
+	uint64_t repair_delay;
+	uint64_t sweeps;
+	uint64_t sweep_time;
+};
+
+/*
+ * Closes and opens what differs, and ends with a sweep. The previous plan must still exist.
+ * `reloaded` says that sources which the plan lacks are gone for good.
+ */
+void counters_reconcile(struct counters *counters, const struct plan *plan, bool reloaded);
+void counters_sweep(struct counters *counters);
+void counters_close(struct counters *counters);
+
+/* For reconcile.c: the tallies to write to, which no holder of a mark will see change. */
+struct tally *counters_own_tallies(struct counters *counters);
+/* For reconcile.c: notes that a stopped group feeds its tallies no longer. */
+void counters_unfeed(struct counters *counters, const struct group *group);

@@ -1,0 +1,17 @@
+/* Opening single counters, and trying groups for the planner. */
+#pragma once
+
+#include "daemon/plan/plan.h"
+
+/* What read() gives for any member of a group. */
+struct group_reading {
+	uint64_t count;
+	uint64_t enabled;
+	uint64_t running;
+	uint64_t values[GROUP_LIMIT];
+};
+
+/* Opens a member or, if `leader` is -1, a disabled leader. Returns a descriptor or -errno. */
+int counter_open(const struct encoding *encoding, int cpu, int leader);
+
+trial_function counter_trial;

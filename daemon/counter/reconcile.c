@@ -1,0 +1,361 @@
+/*
+ * Goes from one plan to the next. Groups that both have stay open. New ones are opened before old
+ * ones stop, so that an event whose group is rebuilt goes uncounted for microseconds only.
+ */
+#include "daemon/counter/counters.h"
+#include "daemon/counter/open.h"
+#include "daemon/kernel/kernel.h"
+#include "daemon/plan/diagnose.h"
+
+#define FIRST_REPAIR_DELAY SECOND
+#define LONGEST_REPAIR_DELAY MINUTE
+
+struct change {
+	struct counters *counters;
+	const struct plan *plan;
+	bool *covered; /* for each tally: a group that stays, or a new one, feeds it */
+	group_array leaving;
+	group_array arriving;
+	bool may_pass; /* an open failed for a cause that can go away */
+};
+
+static int compare_groups(const void *a, const void *b)
+{
+	const struct group *left = *(struct group *const *)a, *right = *(struct group *const *)b;
+
+	return left->cpu != right->cpu ? left->cpu - right->cpu
+				       : (int)left->planned - (int)right->planned;
+}
+
+static void sort_groups(group_array *groups)
+{
+	if (groups->count > 1)
+		qsort(groups->items, groups->count, sizeof(*groups->items), compare_groups);
+}
+
+/* For each group of the old plan, its position in the new one or NOT_FOUND. */
+static size_t *match_groups(const struct plan *old, const struct plan *plan)
+{
+	size_t count = old ? old->groups.count : 0, *matches = xcalloc(count, sizeof(*matches));
+	AUTO_ARENA struct arena scratch = { 0 };
+	struct lookup positions = { 0 };
+
+	for (size_t i = 0; i < plan->groups.count; i++)
+		lookup_set(&positions, &scratch, plan->groups.items[i].key, i);
+	for (size_t i = 0; i < count; i++)
+		matches[i] = lookup_get(&positions, old->groups.items[i].key);
+	return matches;
+}
+
+static void sort_out(struct change *change, const uint32_t *moved_to)
+{
+	struct counters *counters = change->counters;
+	AUTO_FREE size_t *matches = match_groups(counters->plan, change->plan);
+	size_t kept = 0;
+
+	FOR_EACH(item, &counters->groups) {
+		struct group *group = *item;
+		size_t planned = matches[group->planned];
+		bool stays = !group->dead && planned != NOT_FOUND &&
+			     cpuset_has(change->plan->groups.items[planned].cpus, group->cpu);
+
+		for (size_t i = 0; i < group->count; i++) {
+			uint32_t *tally = &group->counters[i].tally;
+
+			*tally = *tally == NO_TALLY ? NO_TALLY : moved_to[*tally];
+			if (stays && *tally != NO_TALLY)
+				change->covered[*tally] = true;
+		}
+		group->planned = planned;
+		if (stays)
+			counters->groups.items[kept++] = group;
+		else
+			*ARRAY_PUSH(NULL, &change->leaving) = group;
+	}
+	counters->groups.count = kept;
+}
+
+/* Returns a descriptor, or -1 with the cause noted in the source's store. */
+static int open_member(struct change *change, const struct plan_group *planned, size_t member,
+		       int cpu, int leader)
+{
+	struct ledger *ledger = &change->counters->ledger;
+	size_t position = planned->sources.items[member];
+	const struct source *source = &change->plan->sources.items[position];
+	struct verdict *trouble = &ledger->stores.items[position].trouble;
+	struct encoding encoding = plan_member_encoding(change->plan, &planned->sources, member);
+	int fd = counter_open(&encoding, cpu, leader);
+
+	if (fd < 0) {
+		if (trouble->state == STATE_OK)
+			*trouble = diagnose_open(&ledger->arena, change->plan->machine, &encoding, fd);
+		change->may_pass |= trouble->state == STATE_FAILED;
+		return -1;
+	}
+	if (source->filter && kernel_set_filter(fd, source->filter) < 0) {
+		*trouble = (struct verdict){ STATE_FAILED, "the kernel refuses its filter",
+					     "see the fields in the event's format file in tracefs" };
+		kernel_close_in_background(&fd, 1);
+		return -1;
+	}
+	return fd;
+}
+
+/* The tally that this member of the group feeds on `cpu`, or NO_TALLY. */
+static uint32_t tally_of(const struct change *change, size_t planned, size_t source, int cpu)
+{
+	const struct ledger *ledger = &change->counters->ledger;
+
+	if (change->plan->sources.items[source].group != planned)
+		return NO_TALLY;
+	return ledger_find(ledger, &ledger->stores.items[source], cpu);
+}
+
+/* Opens those members that nothing feeds yet. One that fails never stops the others. */
+static void open_group(struct change *change, size_t position, int cpu)
+{
+	const struct plan_group *planned = &change->plan->groups.items[position];
+	uint32_t tallies[GROUP_LIMIT];
+	size_t missing = 0, feeders = 0;
+
+	for (size_t i = 0; i < planned->sources.count; i++) {
+		tallies[i] = tally_of(change, position, planned->sources.items[i], cpu);
+		feeders += tallies[i] != NO_TALLY;
+		missing += tallies[i] != NO_TALLY && !change->covered[tallies[i]];
+	}
+	if (missing == 0)
+		return;
+
+	AUTO_FREE struct group *group =
+		xcalloc(1, sizeof(*group) + planned->sources.count * sizeof(struct counter));
+
+	*group = (struct group){ .planned = position, .cpu = cpu };
+	for (size_t i = 0; i < planned->sources.count; i++) {
+		const struct source *source = &change->plan->sources.items[planned->sources.items[i]];
+
+		if (tallies[i] == NO_TALLY ? missing < feeders : change->covered[tallies[i]])
+			continue;
+
+		int fd = open_member(change, planned, i, cpu, group->count ? group->counters->fd : -1);
+
+		if (fd < 0)
+			continue;
+		group->counters[group->count++] = (struct counter){
+			.fd = fd,
+			.tally = tallies[i],
+			.gauge = source->gauge,
+			.slow_to_close = source->encoding.attr.type == PERF_TYPE_TRACEPOINT,
+		};
+		if (tallies[i] != NO_TALLY)
+			change->covered[tallies[i]] = true;
+	}
+	if (group->count > 0)
+		*ARRAY_PUSH(NULL, &change->arriving) = TAKE(group);
+}
+
+static void open_missing(struct change *change)
+{
+	change->may_pass = false;
+	FOR_EACH(store, &change->counters->ledger.stores)
+		store->trouble = (struct verdict){ STATE_OK };
+	for (size_t i = 0; i < change->plan->groups.count; i++)
+		FOR_EACH_CPU(cpu, change->plan->groups.items[i].cpus)
+			open_group(change, i, cpu);
+	sort_groups(&change->arriving);
+}
+
+static void start_group(struct counters *counters, struct group *group)
+{
+	group->enabled = true;
+	group->dead = kernel_enable(group->counters->fd) < 0;
+	group->counted_to = kernel_now();
+	*ARRAY_PUSH(NULL, &counters->groups) = group;
+	if (group->dead) {
+		counters->repair_at = 0;
+		return;
+	}
+	for (size_t i = 0; i < group->count; i++) {
+		uint32_t position = group->counters[i].tally;
+
+		if (position == NO_TALLY)
+			continue;
+
+		struct place *place = &counters->ledger.places.items[position];
+		struct tally *tally = &counters->now->tallies[position];
+
+		/* A first counter owes nothing for the time that it took to open. */
+		if (tally->expected > 0 && group->counted_to > place->unfed_since)
+			tally->expected += group->counted_to - place->unfed_since;
+		/* It may have to wait for its turn, which is carried if it has ever had one. */
+		tally->state = tally->measured > 0 ? TALLY_COUNTING : TALLY_GAP;
+		place->fd = group->counters[i].fd;
+		place->renewed = true;
+	}
+}
+
+static void stop_group(struct counters *counters, struct group *group)
+{
+	if (!group->enabled)
+		return;
+
+	bool was_dead = group->dead;
+
+	group_retire(group, counters->now->tallies);
+	if (!was_dead)
+		counters_unfeed(counters, group);
+}
+
+static void hand_over(struct change *change)
+{
+	struct counters *counters = change->counters;
+	size_t stopped = 0;
+
+	/* A shared PMU's event may have moved to the very CPU that is about to open it again. */
+	FOR_EACH(group, &change->leaving) {
+		uint32_t tally = (*group)->counters->tally;
+
+		if (tally != NO_TALLY && !counters->ledger.places.items[tally].wanted &&
+		    !cpuset_has(&change->plan->cpus, (*group)->cpu))
+			stop_group(counters, *group);
+	}
+	FOR_EACH(group, &change->arriving) {
+		while (stopped < change->leaving.count &&
+		       change->leaving.items[stopped]->cpu <= (*group)->cpu)
+			stop_group(counters, change->leaving.items[stopped++]);
+		start_group(counters, *group);
+	}
+	while (stopped < change->leaving.count)
+		stop_group(counters, change->leaving.items[stopped++]);
+	change->arriving.count = 0;
+}
+
+/*
+ * A member whose leader closes goes on counting by itself, and a map may keep it alive for a
+ * while yet. So each is switched off, which under a stopped leader takes no interrupt.
+ */
+static void close_groups(group_array *groups)
+{
+	ARRAY(int) slow = { 0 };
+
+	FOR_EACH(group, groups) {
+		for (size_t i = (*group)->count; i-- > 0;) {
+			const struct counter *counter = &(*group)->counters[i];
+
+			kernel_disable(counter->fd);
+			if (counter->slow_to_close)
+				*ARRAY_PUSH(NULL, &slow) = counter->fd;
+			else
+				kernel_close(counter->fd);
+		}
+		free(*group);
+	}
+	kernel_close_in_background(slow.items, slow.count);
+	free(slow.items);
+	free(groups->items);
+	*groups = (group_array){ 0 };
+}
+
+/* Brings each tally's state and each counter's weight in line with the plan. */
+static void take_stock(struct counters *counters)
+{
+	const struct ledger *ledger = &counters->ledger;
+	AUTO_FREE uint32_t *weights = xcalloc(ledger->places.count, sizeof(*weights));
+
+	counters->unfed.count = counters->open_count = 0;
+	for (size_t i = 0; i < ledger->places.count; i++)
+		if (!ledger->places.items[i].wanted)
+			counters->now->tallies[i].state = TALLY_IDLE;
+		else if (ledger->places.items[i].fd < 0)
+			*ARRAY_PUSH(NULL, &counters->unfed) = i;
+	for (size_t i = 0; i < counters->plan->sources.count; i++)
+		for (size_t j = 0; j < ledger->stores.items[i].count; j++)
+			weights[ledger->stores.items[i].first + j] =
+				(uint32_t)counters->plan->sources.items[i].weight;
+	FOR_EACH(group, &counters->groups) {
+		counters->open_count += (*group)->count;
+		for (size_t i = 0; i < (*group)->count; i++)
+			if ((*group)->counters[i].tally != NO_TALLY)
+				(*group)->counters[i].weight = weights[(*group)->counters[i].tally];
+	}
+}
+
+/* Where BPF is not allowed there is no batch, and each group is read by itself. */
+static void make_batch(struct counters *counters)
+{
+	ARRAY(int) fds = { 0 };
+	bool worthwhile = false;
+
+	FOR_EACH(group, &counters->groups) {
+		worthwhile |= group > counters->groups.items && group[-1]->cpu == (*group)->cpu;
+		for (size_t i = 0; i < (*group)->count; i++)
+			*ARRAY_PUSH(NULL, &fds) = (*group)->counters[i].fd;
+	}
+	if (worthwhile && counters->plan->config->bpf_sweep)
+		batch_new(fds.items, fds.count, cgroups_settle_program(counters->cgroups),
+			  &counters->batch);
+	free(fds.items);
+}
+
+static void schedule_repair(struct counters *counters, bool needed)
+{
+	counters->repair_delay =
+		needed ? MIN(counters->repair_delay * 2 ?: FIRST_REPAIR_DELAY, LONGEST_REPAIR_DELAY) : 0;
+	if (needed)
+		counters->repair_at = MIN(counters->repair_at, kernel_now() + counters->repair_delay);
+}
+
+static bool plan_had_trouble(const struct plan *plan)
+{
+	FOR_EACH(source, &plan->sources)
+		if (source->transient)
+			return true;
+	return false;
+}
+
+void counters_reconcile(struct counters *counters, const struct plan *plan, bool reloaded)
+{
+	struct change change = { .counters = counters, .plan = plan };
+
+	counters_own_tallies(counters);
+	counters->repair_at = UINT64_MAX;
+
+	AUTO_FREE uint32_t *moved_to =
+		ledger_update(&counters->ledger, &counters->marks, plan, !reloaded, kernel_now());
+	AUTO_FREE bool *covered = change.covered = xcalloc(counters->ledger.places.count, sizeof(bool));
+
+	sort_out(&change, moved_to);
+	counters->plan = plan;
+	open_missing(&change);
+
+	bool made_room = change.leaving.count > 0;
+
+	hand_over(&change);
+	batch_free(TAKE(counters->batch));
+	close_groups(&change.leaving);
+	/* Descriptors and breakpoints that the old groups held are free now. */
+	if (change.may_pass && made_room) {
+		open_missing(&change);
+		hand_over(&change);
+	}
+	free(change.arriving.items);
+	sort_groups(&counters->groups);
+	take_stock(counters);
+	cgroups_reconcile(&counters->cgroups, counters->loop, plan, &counters->ledger,
+			  &counters->now->cgroups);
+	make_batch(counters);
+	schedule_repair(counters, change.may_pass || plan_had_trouble(plan));
+	counters_sweep(counters);
+}
+
+void counters_close(struct counters *counters)
+{
+	batch_free(counters->batch);
+	cgroups_free(counters->cgroups);
+	FOR_EACH(group, &counters->groups)
+		kernel_disable((*group)->counters->fd);
+	close_groups(&counters->groups);
+	mark_assign(&counters->now, NULL);
+	marks_trim(&counters->marks);
+	ledger_free(&counters->ledger);
+	free(counters->unfed.items);
+}

@@ -1,0 +1,94 @@
+/* One reading of all groups. */
+#include "daemon/counter/counters.h"
+#include "daemon/kernel/kernel.h"
+
+struct tally *counters_own_tallies(struct counters *counters)
+{
+	if (!counters->now || counters->now->holders > 1) {
+		struct mark *copy = mark_copy(&counters->marks, counters->now);
+
+		mark_assign(&counters->now, NULL);
+		counters->now = copy;
+	}
+	return counters->now->tallies;
+}
+
+void counters_unfeed(struct counters *counters, const struct group *group)
+{
+	for (size_t i = 0; i < group->count; i++) {
+		uint32_t tally = group->counters[i].tally;
+
+		if (tally == NO_TALLY)
+			continue;
+
+		struct place *place = &counters->ledger.places.items[tally];
+
+		place->fd = -1;
+		place->renewed = true;
+		place->unfed_since = group->counted_to;
+		counters->now->tallies[tally].state = TALLY_GAP;
+	}
+}
+
+static void note_unfed_time(struct counters *counters, struct tally *tallies, uint64_t now)
+{
+	FOR_EACH(tally, &counters->unfed) {
+		struct place *place = &counters->ledger.places.items[*tally];
+
+		tally_miss(&tallies[*tally], now - place->unfed_since);
+		place->unfed_since = now;
+	}
+}
+
+/* Reads the groups from `first` that are on its CPU, and returns the next. */
+static size_t sweep_cpu(struct counters *counters, size_t first, size_t *slot, uint64_t now)
+{
+	struct group **groups = counters->groups.items;
+	const struct batch_result *results = NULL;
+	int cpu = groups[first]->cpu;
+	size_t end = first, members = 0;
+
+	while (end < counters->groups.count && groups[end]->cpu == cpu)
+		members += groups[end++]->count;
+	/* One group is one interrupt either way, and read() is the quicker at it. */
+	if (counters->batch && end - first > 1)
+		results = batch_read(counters->batch, cpu, *slot, members);
+	*slot += members;
+	if (counters->cgroups && !results)
+		cgroups_settle(counters->cgroups, cpu);
+
+	for (size_t i = first; i < end; i++) {
+		bool was_dead = groups[i]->dead;
+
+		group_collect(groups[i], counters->now->tallies, now, results);
+		if (groups[i]->dead && !was_dead) {
+			counters_unfeed(counters, groups[i]);
+			counters->repair_at = 0;
+		}
+		if (results)
+			results += groups[i]->count;
+	}
+	return end;
+}
+
+void counters_sweep(struct counters *counters)
+{
+	uint64_t start = kernel_now();
+	struct tally *tallies = counters_own_tallies(counters);
+
+	for (size_t next = 0, slot = 0; next < counters->groups.count;)
+		next = sweep_cpu(counters, next, &slot, start);
+	note_unfed_time(counters, tallies, start);
+	if (counters->cgroups)
+		cgroups_collect(counters->cgroups, &counters->now->cgroups, start);
+
+	uint64_t end = kernel_now();
+
+	FOR_EACH(group, &counters->groups)
+		if (!(*group)->dead)
+			(*group)->counted_to = end;
+	counters->now->time = start + (end - start) / 2;
+	counters->now->wall_time = clock_now(CLOCK_REALTIME);
+	counters->sweeps++;
+	counters->sweep_time += end - start;
+}
