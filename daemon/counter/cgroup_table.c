@@ -86,6 +86,7 @@ static void forget_patterns(struct cgroup_table *table)
 	FOR_EACH(pattern, &table->labels)
 		regfree(pattern);
 	table->matches.count = table->labels.count = 0;
+	table->matches_root = false;
 }
 
 void cgroup_table_configure(struct cgroup_table *table, const struct config *config, size_t columns)
@@ -94,6 +95,7 @@ void cgroup_table_configure(struct cgroup_table *table, const struct config *con
 	FOR_EACH(glob, &config->cgroups.matches) {
 		AUTO_TEXT struct text expression = { 0 };
 
+		table->matches_root |= !**glob;
 		translate_glob(*glob, &expression);
 		/* A range such as [z-a] matches nothing, as in a shell. */
 		if (regcomp(ARRAY_PUSH(NULL, &table->matches), text_string(&expression),
@@ -153,15 +155,16 @@ static struct cgroup_row *find_row(struct cgroup_table *table, const char *path)
 
 	while (*prefix && !cgroup_table_matches(table, prefix))
 		*strrchr(prefix, '/') = '\0';
-	if (!*prefix)
+	if (!*prefix && !table->matches_root)
 		return table->rows.items[ROW_UNMATCHED];
 
+	char root[] = "/", *matched = *prefix ? prefix : root;
 	struct cgroup_row **found =
-		tfind(&(struct cgroup_row){ .path = prefix }, &table->by_path, compare_rows);
+		tfind(&(struct cgroup_row){ .path = matched }, &table->by_path, compare_rows);
 
 	if (found)
 		return *found;
-	return cgroup_table_count(table) < CGROUP_LIMIT ? add_row(table, prefix)
+	return cgroup_table_count(table) < CGROUP_LIMIT ? add_row(table, matched)
 							: table->rows.items[ROW_OVERFLOW];
 }
 

@@ -4,28 +4,30 @@
 
 int counter_open(const struct encoding *encoding, int cpu, int leader)
 {
-	struct perf_event_attr attr = encoding->attr;
-	bool generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
+	union wide_attr wide = { .words = { 0 } };
+	struct perf_event_attr *attr = memcpy(&wide, &encoding->attr, sizeof(*attr));
+	bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 
-	attr.read_format =
-		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	wide_attr_set_config3(&wide, encoding->config3);
+	attr->read_format =
+		COUNTER_READ_FORMAT;
 	/* In any other order, members on another PMU than the leader's read 0 at full coverage. */
-	attr.disabled = leader < 0;
+	attr->disabled = leader < 0;
 	/* These only shape samples, and x86 refuses some of them on a plain counter. */
-	attr.precise_ip = attr.freq = 0;
-	attr.sample_period = 0;
+	attr->precise_ip = attr->freq = 0;
+	attr->sample_period = 0;
 
-	int fd = kernel_open(&attr, cpu, leader);
+	int fd = kernel_open(attr, cpu, leader);
 
 	/* Older Arm drivers take no PMU in the upper half; the CPU picks the same one. */
-	if (fd == -ENOENT && generic && attr.config > UINT32_MAX) {
-		attr.config &= UINT32_MAX;
-		fd = kernel_open(&attr, cpu, leader);
+	if (fd == -ENOENT && generic && attr->config > UINT32_MAX) {
+		attr->config &= UINT32_MAX;
+		fd = kernel_open(attr, cpu, leader);
 	}
 	/* Apple's PMU cannot count guests. Elsewhere this would hide their work, so it comes second. */
-	if (fd == -EOPNOTSUPP && encoding->pmu->kind == PMU_CORE && !attr.exclude_guest) {
-		attr.exclude_guest = true;
-		fd = kernel_open(&attr, cpu, leader);
+	if (fd == -EOPNOTSUPP && encoding->pmu->kind == PMU_CORE && !attr->exclude_guest) {
+		attr->exclude_guest = true;
+		fd = kernel_open(attr, cpu, leader);
 	}
 	return fd;
 }

@@ -10,11 +10,12 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "daemon/kernel/kernel.h"
 #include "daemon/kernel/privilege.h"
 
 struct request {
 	char path[384]; /* in tracefs; empty to open an event */
-	struct perf_event_attr attr;
+	union wide_attr event;
 	int pid;
 	int cpu;
 };
@@ -60,7 +61,7 @@ static bool receive_message(void *data, size_t size, int *ret_fd)
 
 static int open_here(const struct request *request, int leader)
 {
-	struct perf_event_attr attr = request->attr;
+	union wide_attr attr = request->event;
 	int fd = *request->path ? open(request->path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW)
 				: (int)syscall(SYS_perf_event_open, &attr, request->pid,
 					       request->cpu, leader, PERF_FLAG_FD_CLOEXEC);
@@ -96,11 +97,12 @@ static bool describes_events(const char *path)
 
 static bool is_allowed(struct request *request, pid_t daemon)
 {
+	const struct perf_event_attr *attr = &request->event.attr;
+
 	request->path[sizeof(request->path) - 1] = '\0';
 	if (*request->path)
 		return describes_events(request->path);
-	return (request->pid == -1 || request->pid == daemon) && !request->attr.sigtrap &&
-	       request->attr.size <= sizeof(request->attr) && !is_probe(request->attr.type);
+	return (request->pid == -1 || request->pid == daemon) && !attr->sigtrap && attr->size <= sizeof(request->event) && !is_probe(attr->type);
 }
 
 static _Noreturn void serve(pid_t daemon)
@@ -173,8 +175,9 @@ static int open_anywhere(struct request *request, int leader)
 
 int helper_open_event(const struct perf_event_attr *attr, int pid, int cpu, int leader)
 {
-	struct request request = { .attr = *attr, .pid = pid == 0 ? gettid() : pid, .cpu = cpu };
+	struct request request = { .pid = pid == 0 ? gettid() : pid, .cpu = cpu };
 
+	memcpy(&request.event, attr, MIN(attr->size ?: sizeof(*attr), sizeof(request.event)));
 	return open_anywhere(&request, leader);
 }
 

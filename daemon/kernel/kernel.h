@@ -8,6 +8,20 @@
 
 #include "base/macros.h"
 
+/* Attributes may be longer than this build's header knows, as far as their `size` says. */
+union wide_attr {
+	struct perf_event_attr attr;
+	uint64_t words[32];
+};
+
+/* Linux 6.3 added config3 at byte 128. */
+static inline void wide_attr_set_config3(union wide_attr *wide, uint64_t config3)
+{
+	wide->words[16] = config3;
+	if (config3)
+		wide->attr.size = MAX(wide->attr.size, 17 * sizeof(uint64_t));
+}
+
 /* The monotonic time that counters' own times advance with. */
 uint64_t kernel_now(void);
 

@@ -7,6 +7,8 @@
 
 #define ALL_LEVELS ((1U << LEVEL_COUNT) - 1)
 
+static const struct verdict not_meant_for_here = { STATE_UNSUPPORTED, "it is meant for another CPU", NULL };
+
 /* Most sources open on the same CPUs, so they share a set. */
 static const struct cpuset *keep_cpus(struct plan *plan, const struct cpuset *set,
 				      const struct pmu *pmu)
@@ -89,8 +91,10 @@ static const char *source_key(struct arena *arena, const struct source *source, 
 		if (word)
 			text_add_integer(&key, word);
 	}
+	text_add_char(&key, ',');
+	text_add_integer(&key, source->encoding.config3);
 	if (name)
-		text_printf(&key, "%zu:%s*%a%s", strlen(name), name, scale, source->filter ?: "");
+		text_printf(&key, ",%zu:%s*%a%s", strlen(name), name, scale, source->filter ?: "");
 	return arena_strdup(arena, text_string(&key));
 }
 
@@ -138,7 +142,7 @@ static void add_sources(struct planner *planner, const struct countable *countab
 	struct plan_event *event = &candidate->event;
 	struct cpuset owners = { 0 };
 
-	event->verdict = (struct verdict){ STATE_UNSUPPORTED, "it is meant for another CPU", NULL };
+	event->verdict = not_meant_for_here;
 	FOR_EACH (encoding, &countable->encodings) {
 		const struct pmu *pmu = encoding->pmu;
 
@@ -198,29 +202,17 @@ void candidate_make(struct planner *planner, const struct countable *countable,
 		.gauge = countable->gauge,
 		.peak = from->peak,
 	};
+	if (countable->verdict.state == STATE_UNKNOWN && strchr(from->origin, ':'))
+		ret->event.verdict.reason = arena_printf(arena, "%s: %s", from->origin, countable->verdict.reason);
 	if (countable->verdict.state == STATE_OK)
 		add_sources(planner, countable, from, ret);
 }
 
-int candidate_resolve(struct planner *planner, const char *text, const char *origin,
-		      struct candidate *ret)
+static int resolve_one(struct planner *planner, const struct config_event *from, struct candidate *ret)
 {
-	size_t section = lookup_get(&planner->section_positions, text);
-	const struct config_event bare = { .origin = origin, .spec = text, .scale = 1 };
-	const struct config_event *from =
-		section < NOT_HERE ? planner->sections.items[section] : &bare;
 	struct error *error = planner->error;
 	selection_array found = { 0 };
 
-	if (section == NOT_HERE) {
-		const struct countable nowhere = {
-			.name = text,
-			.verdict = { STATE_UNSUPPORTED, "it is meant for another CPU", NULL },
-		};
-
-		candidate_make(planner, &nowhere, from, ret);
-		return 0;
-	}
 	if (resolver_expand(planner->resolver, from->spec, &planner->scratch, &found, error) < 0)
 		return fail(error, "%s: %s", from->origin, error->text);
 	if (found.count != 1 || found.items->members.count != 1)
@@ -234,6 +226,32 @@ int candidate_resolve(struct planner *planner, const char *text, const char *ori
 		return fail(error, "%s: '%.200s' is not a tracepoint, so it takes no filter",
 			    from->origin, from->spec);
 	candidate_make(planner, countable, from, ret);
+	return 0;
+}
+
+int candidate_resolve(struct planner *planner, const char *text, const char *origin,
+		      struct candidate *ret)
+{
+	size_t position = lookup_get(&planner->section_positions, text);
+	const struct config_event bare = { .origin = origin, .spec = text, .scale = 1 };
+
+	if (position == NOT_FOUND)
+		return resolve_one(planner, &bare, ret);
+
+	/* Sections of one name are alternatives. If none counts, the first says why. */
+	const section_array *sections = &planner->sections.items[position];
+
+	candidate_make(planner, &(struct countable){ .name = text, .verdict = not_meant_for_here }, &bare, ret);
+	FOR_EACH(section, sections) {
+		struct candidate candidate;
+
+		if (resolve_one(planner, *section, &candidate) < 0)
+			return -EINVAL;
+		if (section == sections->items || candidate.event.verdict.state == STATE_OK)
+			*ret = candidate;
+		if (ret->event.verdict.state == STATE_OK)
+			break;
+	}
 	return 0;
 }
 

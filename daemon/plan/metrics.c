@@ -17,6 +17,7 @@ struct binder {
 	struct choice *choices; /* one for each configured metric */
 	ARRAY(struct candidate *) inputs;
 	struct lookup input_positions;
+	struct lookup constants; /* the calls that the plan lists already */
 	const struct config_metric *metric; /* whose formula is at hand */
 	int status;			    /* the first error sticks */
 };
@@ -25,13 +26,7 @@ static const struct choice *choose(struct binder *binder, size_t position);
 
 static size_t find_metric(const struct binder *binder, const char *name)
 {
-	const struct config *config = binder->planner->plan->config;
-	size_t position = lookup_get(&config->metric_positions, name);
-
-	/* A metric may bear the name of the event that it is made from. */
-	return position != NOT_FOUND && &config->metrics.items[position] == binder->metric
-		       ? NOT_FOUND
-		       : position;
+	return lookup_get(&binder->planner->plan->config->metric_positions, name);
 }
 
 static const struct candidate *find_input(struct binder *binder, const char *name)
@@ -54,6 +49,19 @@ static const struct candidate *find_input(struct binder *binder, const char *nam
 	return input;
 }
 
+static double note_constant(struct binder *binder, const char *function, const char *argument, size_t value)
+{
+	struct plan *plan = binder->planner->plan;
+	struct arena *scratch = &binder->planner->scratch;
+	const char *call = arena_printf(scratch, "%s %s", function, argument);
+
+	if (lookup_get(&binder->constants, call) == NOT_FOUND) {
+		lookup_set(&binder->constants, scratch, call, 0);
+		*ARRAY_PUSH(&plan->arena, &plan->constants) = (struct plan_constant){ function, argument, value };
+	}
+	return (double)value;
+}
+
 /* The value of what is fixed for this machine, or NaN. */
 static double constant_value(struct binder *binder, const struct formula *node)
 {
@@ -67,11 +75,11 @@ static double constant_value(struct binder *binder, const struct formula *node)
 	case FORMULA_SLOTS:
 		return plan->slots ? (double)plan->slots : NAN;
 	case FORMULA_HAS_EVENT:
-		return find_input(binder, node->name)->event.verdict.state == STATE_OK;
+		return note_constant(binder, "has_event", node->name, find_input(binder, node->name)->event.verdict.state == STATE_OK);
 	case FORMULA_SOURCE_COUNT:
-		return (double)find_input(binder, node->name)->sources.count;
+		return note_constant(binder, "source_count", node->name, find_input(binder, node->name)->sources.count);
 	case FORMULA_CPU_IS:
-		return cpu_id_matches(plan->machine->cpu_id, node->name);
+		return note_constant(binder, "strcmp_cpuid_str", node->name, cpu_id_matches(plan->machine->cpu_id, node->name));
 	default:
 		if (node->kind < FORMULA_ADD)
 			return NAN;
@@ -195,6 +203,7 @@ static size_t compile(struct binder *binder, struct plan_metric *into, const str
 	} else {
 		size_t event = adopt_input(binder, find_input(binder, node->name));
 
+		lookup_set(&binder->planner->plan->input_positions, arena, node->name, event);
 		step.operands[0] = input_position(arena, into, event);
 	}
 	*ARRAY_PUSH(arena, &into->steps) = step;
@@ -237,6 +246,11 @@ static void find_common_cpus(struct plan *plan, struct plan_metric *metric)
 	metric->mixes_scopes = shared && per_cpu;
 	if (!cpuset_equal(&common, &plan->cpus))
 		metric->cpus = arena_copy(&plan->arena, &common, sizeof(common));
+
+	/* A cgroup's counts are not kept apart by core type. */
+	metric->for_cgroups = !metric->cpus && metric->inputs.count > 0;
+	FOR_EACH(input, &metric->inputs)
+		metric->for_cgroups &= plan_has_cgroup_event(plan, *input);
 }
 
 int metrics_bind(struct planner *planner)

@@ -43,15 +43,14 @@ static void find_sections(struct planner *planner)
 	struct lookup *positions = &planner->section_positions;
 
 	FOR_EACH (event, &planner->plan->config->events) {
-		if (!event->name || lookup_get(positions, event->name) < NOT_HERE)
+		if (!event->name)
 			continue;
-
-		bool applies = applies_here(planner->plan->machine, event->when);
-
-		lookup_set(positions, &planner->scratch, event->name,
-			   applies ? planner->sections.count : NOT_HERE);
-		if (applies)
-			*ARRAY_PUSH(&planner->scratch, &planner->sections) = event;
+		if (lookup_get(positions, event->name) == NOT_FOUND) {
+			lookup_set(positions, &planner->scratch, event->name, planner->sections.count);
+			ARRAY_PUSH(&planner->scratch, &planner->sections);
+		}
+		if (applies_here(planner->plan->machine, event->when))
+			*ARRAY_PUSH(&planner->scratch, &planner->sections.items[lookup_get(positions, event->name)]) = event;
 	}
 }
 
@@ -111,10 +110,10 @@ static int add_line(struct planner *planner, const struct config_event *line, in
 static int add_section(struct planner *planner, const struct config_event *section,
 		       index_array *added)
 {
-	size_t position = lookup_get(&planner->section_positions, section->name);
+	const section_array *applying = &planner->sections.items[lookup_get(&planner->section_positions, section->name)];
 	struct candidate candidate;
 
-	if (position == NOT_HERE || planner->sections.items[position] != section ||
+	if (applying->count == 0 || applying->items[0] != section ||
 	    section->on_demand)
 		return 0;
 	if (candidate_resolve(planner, section->name, section->origin, &candidate) < 0)
@@ -133,6 +132,14 @@ static int add_events(struct planner *planner)
 	return 0;
 }
 
+bool plan_has_cgroup_event(const struct plan *plan, size_t event)
+{
+	FOR_EACH(position, &plan->cgroup_events)
+		if (*position == event)
+			return true;
+	return false;
+}
+
 static int add_cgroup_events(struct planner *planner)
 {
 	struct plan *plan = planner->plan;
@@ -145,16 +152,14 @@ static int add_cgroup_events(struct planner *planner)
 			return -EINVAL;
 	FOR_EACH (position, &added) {
 		const struct plan_event *event = &plan->events.items[*position];
-		bool listed = false;
+		
 
 		if (event->shared || event->gauge)
 			return fail(planner->error,
 				    "[cgroups]: '%.200s' is not a count of one CPU's work, so no "
 				    "cgroup can be charged with it",
 				    event->name);
-		FOR_EACH (other, &plan->cgroup_events)
-			listed |= *other == *position;
-		if (listed)
+		if (plan_has_cgroup_event(plan, *position))
 			continue;
 		if (plan->cgroup_events.count == CGROUP_EVENT_LIMIT)
 			return fail(planner->error,

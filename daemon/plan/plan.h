@@ -71,7 +71,15 @@ struct plan_metric {
 	index_array inputs; /* events */
 	/* Where its inputs cover different CPUs, those that they share. Else NULL. */
 	const struct cpuset *cpus;
+	bool for_cgroups; /* they have all its inputs */
 	bool mixes_scopes; /* has shared and per-CPU inputs, so needs every CPU of a domain */
+};
+
+/* What a function in a formula came to on this machine. */
+struct plan_constant {
+	const char *function;
+	const char *argument;
+	size_t value;
 };
 
 struct plan {
@@ -86,6 +94,8 @@ struct plan {
 	ARRAY(struct plan_event) events;
 	struct lookup event_positions; /* by name */
 	ARRAY(struct plan_metric) metrics;
+	struct lookup input_positions; /* from a name in a formula to the event that serves */
+	ARRAY(struct plan_constant) constants;
 	index_array cgroup_events;
 	size_t counter_count;
 	unsigned slots; /* #slots, or 0 */
@@ -122,6 +132,8 @@ void plan_select_cpus(const struct config *config, const struct machine *machine
 /* The attributes of a group's member. Only the leader may be pinned or exclusive. */
 struct encoding plan_member_encoding(const struct plan *plan, const index_array *sources,
 				     size_t position);
+
+bool plan_has_cgroup_event(const struct plan *plan, size_t event);
 
 /* The most counters of a core PMU that the plan asks for on one CPU. */
 size_t plan_hardware_counters(const struct plan *plan);

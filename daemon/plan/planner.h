@@ -15,19 +15,21 @@ struct user_group {
 	bool weak;
 };
 
+typedef ARRAY(const struct config_event *) section_array;
+
 struct planner {
 	const struct plan_input *input;
 	struct plan *plan;
 	struct error *error;
 	struct arena scratch;
 	struct resolver *resolver;
-	ARRAY(const struct config_event *) sections; /* those that apply to this machine */
-	struct lookup section_positions;	     /* by name; NOT_HERE if none applies */
+	ARRAY(section_array) sections; /* for each name, those that apply to this machine */
+	struct lookup section_positions;
 	struct lookup stems;			     /* to the event that has the series */
 	ARRAY(struct user_group) user_groups;
 };
 
-#define NOT_HERE (NOT_FOUND - 1)
+
 
 /* candidate.c */
 void candidate_make(struct planner *planner, const struct countable *countable,

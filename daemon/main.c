@@ -1,0 +1,47 @@
+/* pmcmond: keeps performance counters running, and serves their sums. */
+#include <event2/event.h>
+#include <stdio.h>
+
+#include "daemon/inspect.h"
+#include "daemon/kernel/helper.h"
+#include "daemon/service.h"
+
+static int run(const struct flags *flags)
+{
+	/* Forked before anything is allocated, it stays small. */
+	int r = flags->mode == RUN_SERVE ? helper_start() : 0;
+	struct error error;
+
+	if (r < 0) {
+		log_error("cannot start the helper process: %s", strerror(-r));
+		return EXIT_FAILURE;
+	}
+
+	struct config *config = config_load(flags, &error);
+
+	if (!config) {
+		log_error("%s", error.text);
+		return EXIT_USAGE;
+	}
+	if (flags->mode == RUN_SERVE)
+		return service_run(flags, config);
+	return flags->mode == RUN_PLAN ? inspect_plan(flags, config) : inspect_counting(flags, config);
+}
+
+int main(int argc, char **argv)
+{
+	struct flags flags;
+
+	event_set_mem_functions(xmalloc, xrealloc, free);
+	flags_parse(argc, argv, &flags);
+
+	int status = run(&flags);
+
+	helper_stop();
+	arena_free(&flags.arena);
+	if (fflush(stdout) != 0 || ferror(stdout)) {
+		log_error("cannot write the output: %m");
+		return EXIT_FAILURE;
+	}
+	return status;
+}

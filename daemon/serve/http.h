@@ -1,0 +1,21 @@
+/* The HTTP listener: /metrics, /healthz and /. Nothing can be changed through it. */
+#pragma once
+
+#include "daemon/snapshot/monitor.h"
+
+struct http;
+
+/* `passed_socket` is systemd's, which then stands in for the configured address, or -1. */
+struct http *http_new(struct event_base *loop, struct monitor *monitor, int passed_socket);
+void http_free(struct http *http);
+
+/*
+ * Listens as configured, and reads certificates and the token again. Returns -EINVAL for a bad
+ * file or -EADDRNOTAVAIL for the socket; what was in force then stays.
+ */
+int http_configure(struct http *http, const struct config *config, struct error *error);
+/* Checks those files alone. */
+int http_check(const struct config *config, struct error *error);
+
+/* The address as it is shown to people, or NULL while HTTP is off. */
+const char *http_address(const struct http *http);

@@ -1,0 +1,22 @@
+/* TLS for the HTTP listener. OpenSSL is loaded with the first context, and costs nothing before. */
+#pragma once
+
+#include "daemon/config/config.h"
+
+enum { TLS_RECORD_SIZE = 16 << 10 };
+
+struct tls_context;
+struct tls_stream;
+
+/* Reads the configured certificate, key and client authority. Returns NULL if it cannot. */
+struct tls_context *tls_context_new(const struct config *config, struct error *error);
+/* Its streams may outlive it. */
+void tls_context_free(struct tls_context *context);
+
+struct tls_stream *tls_stream_new(struct tls_context *context, int fd);
+void tls_stream_free(struct tls_stream *stream);
+/* As recv() and send() on a non-blocking socket. Reading also does the handshake. */
+ssize_t tls_read(struct tls_stream *stream, void *buffer, size_t size);
+ssize_t tls_write(struct tls_stream *stream, const void *data, size_t size);
+/* Tells the peer that nothing more will come. */
+void tls_end(struct tls_stream *stream);

@@ -1,0 +1,237 @@
+#include "daemon/service.h"
+
+#include <linux/capability.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/timerfd.h>
+#include <systemd/sd-daemon.h>
+
+#include "daemon/hotplug.h"
+#include "daemon/kernel/privilege.h"
+#include "daemon/serve/sockets.h"
+#include "daemon/serve/varlink.h"
+
+enum { ON_TERM, ON_INT, ON_HUP, ON_TICK, ON_WATCHDOG, HANDLER_COUNT };
+
+struct service {
+	const struct flags *flags;
+	struct event_base *loop;
+	struct monitor *monitor;
+	struct http *http;
+	struct leases *leases;
+	struct varlink varlink;
+	struct hotplug *hotplug;
+	struct event *handlers[HANDLER_COUNT];
+	/* The loop's own timers read a coarse clock, and so often wake twice for one expiry. */
+	int ticker;
+	uint64_t tick_interval;
+	char *socket;
+	bool owns_socket;
+};
+
+/* nohz_full alone does not keep the scheduler from putting a task there. */
+static void avoid_isolated_cpus(const struct machine *machine)
+{
+	struct cpuset allowed = { 0 };
+
+	if (cpuset_count(&machine->isolated) == 0 || sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) < 0)
+		return;
+	cpuset_subtract(&allowed, &machine->isolated);
+	sched_setaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed);
+}
+
+static void set_tick(struct service *service)
+{
+	uint64_t interval = service->monitor->config->interval;
+	struct timespec period = { (time_t)(interval / SECOND), (long)(interval % SECOND) };
+
+	if (interval != service->tick_interval)
+		timerfd_settime(service->ticker, 0, &(struct itimerspec){ period, period }, NULL);
+	service->tick_interval = interval;
+}
+
+static void on_tick(int fd, UNUSED short what, void *context)
+{
+	uint64_t ticks;
+
+	if (read(fd, &ticks, sizeof(ticks)) > 0)
+		monitor_tick(((struct service *)context)->monitor);
+}
+
+static void on_hotplug(void *context)
+{
+	monitor_rescan(((struct service *)context)->monitor);
+}
+
+static void on_watchdog(UNUSED int fd, UNUSED short what, UNUSED void *context)
+{
+	sd_notify(false, "WATCHDOG=1");
+}
+
+static void on_stop(UNUSED int signal, UNUSED short what, void *context)
+{
+	event_base_loopbreak(((struct service *)context)->loop);
+}
+
+static int apply_configuration(struct service *service, struct text *notes, struct error *error)
+{
+	struct config *config = config_load(service->flags, error);
+
+	if (!config)
+		return -EINVAL;
+	if (http_configure(service->http, config, error) < 0) {
+		config_free(config);
+		return -EINVAL;
+	}
+	if (monitor_configure(service->monitor, config, error) < 0) {
+		http_configure(service->http, service->monitor->config, &(struct error){ 0 });
+		return -EINVAL;
+	}
+	set_tick(service);
+	if (!streq(config->socket, service->socket)) {
+		text_add(notes, "the socket moves only at a restart");
+		log_warning("%s", text_string(notes));
+	}
+	return 0;
+}
+
+static int reload(void *context, struct text *notes, struct error *error)
+{
+	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%ju", (uintmax_t)(clock_now(CLOCK_MONOTONIC) / MICROSECOND));
+
+	int r = apply_configuration(context, notes, error);
+
+	if (r < 0)
+		log_error("not reloaded: %s", error->text);
+	else
+		log_info("reloaded");
+	sd_notify(false, "READY=1");
+	return r;
+}
+
+static void on_hangup(UNUSED int signal, UNUSED short what, void *context)
+{
+	AUTO_TEXT struct text notes = { 0 };
+
+	reload(context, &notes, &(struct error){ 0 });
+}
+
+static void add_handler(struct service *service, int handler, int fd, short what, event_callback_fn callback,
+			const struct timeval *period)
+{
+	service->handlers[handler] = event_new(service->loop, fd, what | EV_PERSIST, callback, service);
+	event_add(service->handlers[handler], period);
+}
+
+static void add_handlers(struct service *service)
+{
+	uint64_t watchdog;
+
+	signal(SIGPIPE, SIG_IGN);
+	add_handler(service, ON_TERM, SIGTERM, EV_SIGNAL, on_stop, NULL);
+	add_handler(service, ON_INT, SIGINT, EV_SIGNAL, on_stop, NULL);
+	add_handler(service, ON_HUP, SIGHUP, EV_SIGNAL, on_hangup, NULL);
+	add_handler(service, ON_TICK, service->ticker, EV_READ, on_tick, NULL);
+	if (sd_watchdog_enabled(false, &watchdog) > 0) {
+		struct timeval period = duration_timeval(watchdog * MICROSECOND / 2);
+
+		add_handler(service, ON_WATCHDOG, -1, 0, on_watchdog, &period);
+	}
+	service->hotplug = hotplug_new(service->loop, on_hotplug, service);
+}
+
+/* What needs the privileges that the daemon starts with. They are given up at the end. */
+static int open_doors(struct service *service, const struct config *config, struct error *error)
+{
+	struct passed_sockets passed = sockets_take_passed();
+	int fd = passed.varlink >= 0 ? passed.varlink : socket_listen_unix(config->socket, error);
+
+	if (fd < 0)
+		return -EIO;
+	service->socket = xstrdup(config->socket);
+	service->owns_socket = passed.varlink < 0;
+	service->http = http_new(service->loop, service->monitor, passed.http);
+	service->leases = leases_new(service->loop, service->monitor, config->socket);
+	service->varlink = (struct varlink){ service->monitor, service->leases, service->http, reload, .reload_context = service };
+	varlink_start(&service->varlink, service->loop, fd);
+
+	int r = http_configure(service->http, config, error);
+
+	if (r == 0 && (r = privileges_drop(1ULL << CAP_PERFMON | 1ULL << CAP_BPF)) < 0) {
+		error_set(error, "cannot give up privileges: %s", strerror(-r));
+		return -EIO;
+	}
+	return r;
+}
+
+/* Returns -EINVAL if the configuration is at fault. */
+static int start(struct service *service, struct config *config, struct error *error)
+{
+	const struct monitor *monitor = service->monitor;
+
+	add_handlers(service);
+
+	int r = open_doors(service, config, error);
+
+	if (r < 0) {
+		config_free(config);
+		return r;
+	}
+	r = monitor_configure(service->monitor, config, error);
+	if (r < 0)
+		return r;
+	if (!monitor_is_useful(monitor)) {
+		error_set(error, "nothing can be counted; `pmcmond --doctor` says what would help");
+		return -EIO;
+	}
+	avoid_isolated_cpus(monitor->machine);
+	set_tick(service);
+	log_info("%zu counters on %zu CPUs; serving %s%s%s", monitor->counters.open_count, cpuset_count(&monitor->plan->cpus),
+		 service->socket, http_address(service->http) ? " and HTTP on " : "", http_address(service->http) ?: "");
+	return 0;
+}
+
+static void stop(struct service *service)
+{
+	if (service->owns_socket)
+		unlink(service->socket);
+	leases_freeze(service->leases);
+	varlink_stop(&service->varlink);
+	http_free(service->http);
+	leases_free(service->leases);
+	hotplug_free(service->hotplug);
+	monitor_free(service->monitor);
+	for (size_t i = 0; i < HANDLER_COUNT; i++)
+		if (service->handlers[i])
+			event_free(service->handlers[i]);
+	close(service->ticker);
+	event_base_free(service->loop);
+	free(service->socket);
+}
+
+int service_run(const struct flags *flags, struct config *config)
+{
+	struct service service = { .flags = flags, .loop = event_base_new(),
+				   .ticker = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC) };
+	struct error error;
+
+	if (!service.loop || service.ticker < 0) {
+		log_error("cannot start the event loop: %m");
+		config_free(config);
+		return EXIT_FAILURE;
+	}
+	service.monitor = monitor_new(service.loop, flags->sysfs, flags->cpuinfo);
+	service.monitor->logs = true;
+
+	int r = start(&service, config, &error);
+
+	if (r < 0) {
+		log_error("%s", error.text);
+	} else {
+		sd_notify(false, "READY=1");
+		r = event_base_dispatch(service.loop);
+		sd_notify(false, "STOPPING=1");
+	}
+	stop(&service);
+	return r == 0 ? EXIT_SUCCESS : r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+}

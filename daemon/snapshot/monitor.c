@@ -1,0 +1,294 @@
+#include "daemon/snapshot/monitor.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include "daemon/counter/open.h"
+#include "daemon/kernel/kernel.h"
+
+/* With three marks this far apart, the oldest is always a second old. */
+#define MARK_SPACING (SECOND / 2)
+#define SHORTEST_WINDOW SECOND
+
+enum {
+	/* For two full listeners and the daemon's own files. */
+	DESCRIPTOR_RESERVE = 2 * 256 + 64,
+	HISTORY_LIMIT_MIB = 1024,
+	MOST_LOGGED_EVENTS = 20,
+	/* A CPU may go while its counters are being opened. */
+	REPAIR_ATTEMPTS = 3,
+};
+
+struct monitor *monitor_new(struct event_base *loop, const char *sysfs, const char *cpuinfo)
+{
+	struct monitor *monitor = xcalloc(1, sizeof(*monitor));
+
+	monitor->sysfs = sysfs;
+	monitor->cpuinfo = cpuinfo;
+	monitor->started = clock_now(CLOCK_REALTIME);
+	monitor->counters.loop = loop;
+	monitor->shared = (struct window){ .counters = &monitor->counters, .coarse = true };
+	return monitor;
+}
+
+struct monitor *monitor_new_child(struct monitor *parent)
+{
+	struct monitor *monitor = monitor_new(parent->counters.loop, parent->sysfs, parent->cpuinfo);
+
+	monitor->parent = parent;
+	monitor->paused = parent->paused;
+	LIST_INSERT_HEAD(&parent->children, monitor, sibling);
+	return monitor;
+}
+
+static void forget_shared(struct monitor *monitor)
+{
+	mark_assign(&monitor->shared.from, NULL);
+	mark_assign(&monitor->shared.to, NULL);
+}
+
+void monitor_free(struct monitor *monitor)
+{
+	if (!monitor)
+		return;
+	if (monitor->parent)
+		LIST_REMOVE(monitor, sibling);
+	history_free(&monitor->history);
+	forget_shared(monitor);
+	for (size_t i = 0; i < RECENT_MARKS; i++)
+		mark_assign(&monitor->recent[i], NULL);
+	counters_close(&monitor->counters);
+	plan_free(monitor->plan);
+	machine_free(monitor->machine);
+	config_free(monitor->config);
+	free(monitor);
+}
+
+/* The daemon's own events come first: a caller's get what is left. */
+static void budget_descriptors(const struct monitor *monitor, struct plan_input *input)
+{
+	const struct monitor *child;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	input->descriptor_limit = limit.rlim_max;
+	input->descriptors_reserved = MIN(DESCRIPTOR_RESERVE, limit.rlim_max / 4);
+	if (!monitor->parent)
+		return;
+	input->descriptors_reserved += monitor->parent->counters.open_count;
+	LIST_FOREACH(child, &monitor->parent->children, sibling)
+		input->descriptors_reserved += child == monitor ? 0 : child->counters.open_count;
+}
+
+static bool has_work(const struct plan *plan)
+{
+	FOR_EACH(source, &plan->sources)
+		if (source->verdict.state == STATE_PAUSED)
+			return true;
+	return plan->groups.count > 0;
+}
+
+bool monitor_is_useful(const struct monitor *monitor)
+{
+	return monitor->counters.open_count > 0 ||
+	       (monitor->plan->paused && monitor->plan->groups.count == 0 && has_work(monitor->plan));
+}
+
+static int check_plan(const struct monitor *monitor, const struct plan *plan, struct error *error)
+{
+	const struct plan_event *first = plan->events.items;
+
+	if (!monitor->parent && history_size(plan) >> 20 > HISTORY_LIMIT_MIB)
+		return fail(error, "the history would take %zu MiB, past the limit of %d; shorten `history`",
+			    history_size(plan) >> 20, HISTORY_LIMIT_MIB);
+	if (monitor->config && plan->config != monitor->config && !has_work(plan))
+		return fail(error, "nothing could be counted: %s: %s", first ? first->name : "no events",
+			    first ? first->verdict.reason : "name some under [events]");
+	return 0;
+}
+
+/* Says each thing once: at the start, and when a reload or a hotplug changes it. */
+static void log_verdicts(const struct monitor *monitor, const struct plan *old)
+{
+	const struct window window = { &monitor->counters, NULL, monitor->counters.now, false };
+	const struct cgroups *cgroups = monitor->counters.cgroups;
+	bool reloaded = !old || old->config != monitor->config;
+	size_t count = 0;
+
+	FOR_EACH(event, &monitor->plan->events) {
+		size_t before = old ? lookup_get(&old->event_positions, event->name) : NOT_FOUND;
+		enum state state = event_state(&window, event);
+
+		if (state == STATE_OK || state == STATE_PAUSED || state == STATE_NOT_COUNTED ||
+		    (before != NOT_FOUND && old->events.items[before].verdict.state == event->verdict.state))
+			continue;
+		if (count++ < MOST_LOGGED_EVENTS)
+			(state == STATE_UNSUPPORTED ? log_info : log_warning)(
+				"%s is %s: %s", event->name, state_names[state],
+				event_verdict(&window, event).reason);
+	}
+	if (count > MOST_LOGGED_EVENTS)
+		log_warning("%zu more events are not counted; `pmcctl status` lists them",
+			    count - MOST_LOGGED_EVENTS);
+	if (reloaded && cgroups && cgroups->verdict.state != STATE_OK)
+		log_warning("cgroups are not counted: %s", cgroups->verdict.reason);
+}
+
+static void adopt_plan(struct monitor *monitor, struct config *config, struct machine *machine,
+		       struct plan *plan)
+{
+	struct monitor old = *monitor;
+
+	monitor->config = config;
+	monitor->machine = machine;
+	monitor->plan = plan;
+	monitor->plans++;
+	forget_shared(monitor);
+	counters_reconcile(&monitor->counters, plan, config != old.config);
+	for (size_t i = 0; i < RECENT_MARKS && !old.plan; i++)
+		mark_assign(&monitor->recent[i], monitor->counters.now);
+	if (!monitor->parent) {
+		history_configure(&monitor->history, plan);
+		if (!monitor->history.last)
+			history_record(&monitor->history, &monitor->counters);
+	}
+	if (monitor->logs)
+		log_verdicts(monitor, old.plan);
+	plan_free(old.plan);
+	if (old.machine != machine)
+		machine_free(old.machine);
+	if (old.config != config)
+		config_free(old.config);
+	/* Vendor tables and the planner's scratch go back to the system. */
+	malloc_trim(0);
+}
+
+static int replan(struct monitor *monitor, struct config *config, bool rescan, struct error *error)
+{
+	struct plan_input input = { config, monitor->machine, monitor->plan, counter_trial,
+				    .paused = monitor->paused };
+	struct machine *machine = monitor->machine;
+
+	budget_descriptors(monitor, &input);
+	if (rescan)
+		input.machine = machine = machine_read(monitor->sysfs, monitor->cpuinfo,
+				       machine ?: monitor->parent ? monitor->parent->machine : NULL, error);
+	if (!machine)
+		return -EIO;
+
+	struct plan *plan = plan_build(&input, error);
+
+	if (!plan || check_plan(monitor, plan, error) < 0) {
+		plan_free(plan);
+		if (rescan)
+			machine_free(machine);
+		return -EINVAL;
+	}
+	adopt_plan(monitor, config, machine, plan);
+	return 0;
+}
+
+int monitor_configure(struct monitor *monitor, struct config *config, struct error *error)
+{
+	int r = replan(monitor, config, true, error);
+
+	if (r < 0)
+		config_free(config);
+	return r;
+}
+
+/* The configuration was accepted before, so a failure is the machine's and may pass. */
+static void refresh(struct monitor *monitor, bool rescan)
+{
+	struct error error;
+
+	if (replan(monitor, monitor->config, rescan, &error) == 0) {
+		monitor->failing = false;
+		return;
+	}
+	if (!monitor->failing)
+		log_warning("cannot plan again, and will keep trying: %s", error.text);
+	monitor->failing = true;
+	monitor->counters.repair_at = kernel_now() + SECOND;
+}
+
+static void sweep(struct monitor *monitor)
+{
+	struct counters *counters = &monitor->counters;
+
+	counters_sweep(counters);
+	for (int i = 0; i < REPAIR_ATTEMPTS && counters->repair_at <= counters->now->time; i++)
+		refresh(monitor, true);
+	if (counters->now->time - monitor->recent[0]->time < MARK_SPACING)
+		return;
+	for (size_t i = RECENT_MARKS - 1; i > 0; i--)
+		mark_assign(&monitor->recent[i], monitor->recent[i - 1]);
+	mark_assign(&monitor->recent[0], counters->now);
+}
+
+void monitor_rescan(struct monitor *monitor)
+{
+	struct monitor *child;
+
+	/* A counter that stopped a moment ago may look alive to the first sweep, but not the second. */
+	refresh(monitor, true);
+	sweep(monitor);
+	LIST_FOREACH(child, &monitor->children, sibling)
+		monitor_rescan(child);
+}
+
+int monitor_pause(struct monitor *monitor, bool paused)
+{
+	struct monitor *child;
+	int r = 0;
+
+	monitor->paused = paused;
+	if (monitor->plan && monitor->plan->paused != paused)
+		refresh(monitor, false);
+	LIST_FOREACH(child, &monitor->children, sibling)
+		r = monitor_pause(child, paused) ?: r;
+	return monitor->plan && monitor->plan->paused != paused ? -EIO : r;
+}
+
+void monitor_tick(struct monitor *monitor)
+{
+	sweep(monitor);
+	history_record(&monitor->history, &monitor->counters);
+}
+
+struct window monitor_read(struct monitor *monitor, uint64_t max_age)
+{
+	struct counters *counters = &monitor->counters;
+	size_t i = 0;
+
+	if (max_age == 0 || kernel_now() - counters->now->time > max_age)
+		sweep(monitor);
+	while (i + 1 < RECENT_MARKS && counters->now->time - monitor->recent[i]->time < SHORTEST_WINDOW)
+		i++;
+	return (struct window){ counters, monitor->recent[i], counters->now, false };
+}
+
+uint64_t monitor_shared_wait(const struct monitor *monitor)
+{
+	uint64_t age = monitor->shared.to ? kernel_now() - monitor->shared.to->time : UINT64_MAX;
+
+	return monitor->config->min_interval - MIN(age, monitor->config->min_interval);
+}
+
+struct window monitor_read_shared(struct monitor *monitor)
+{
+	if (monitor_shared_wait(monitor) == 0) {
+		/* With no other holder, the sweep then has nothing to copy. */
+		forget_shared(monitor);
+
+		struct window fresh = monitor_read(monitor, 0);
+
+		mark_assign(&monitor->shared.from, fresh.from);
+		mark_assign(&monitor->shared.to, fresh.to);
+		monitor->shared_readings++;
+	}
+	return monitor->shared;
+}

@@ -1,0 +1,190 @@
+#include "daemon/snapshot/sum.h"
+
+#include <math.h>
+
+#include "daemon/plan/diagnose.h"
+
+static const struct tally nothing;
+
+/* `stretch` is the window's length over the part of it in which the event existed. */
+static inline void add_tally(struct sum *sum, const struct tally *to, const struct tally *from,
+			     double stretch)
+{
+	uint64_t expected = to->expected - from->expected, measured = to->measured - from->measured;
+	uint128 count = to->total - from->total;
+	double estimate = count <= INT64_MAX ? (double)(int64_t)count : (double)count;
+
+	if (measured != expected && measured > 0)
+		estimate *= (double)expected / (double)measured;
+	sum->total += to->total;
+	sum->count += count;
+	sum->estimate += estimate * stretch;
+	sum->expected += (double)expected * stretch;
+	sum->running += (double)(to->running - from->running);
+	sum->active += to->state != TALLY_IDLE;
+	sum->gaps += to->state == TALLY_GAP;
+	sum->present |= to->measured > 0;
+	sum->unrated |= measured == 0 && expected > 0 && to->state != TALLY_IDLE;
+}
+
+static void add_source(const struct window *window, size_t position, struct scope scope,
+		       struct sum *sums)
+{
+	const struct ledger *ledger = &window->counters->ledger;
+	const struct store *store = &ledger->stores.items[position];
+	const struct plan *plan = window->counters->plan;
+	const unsigned *domain_of = plan->levels[scope.level].of_cpu;
+	const struct mark *to = window->to, *from = window->from;
+	bool gauge = plan->sources.items[position].gauge;
+	double stretch = 1;
+
+	if (from && store->born > from->time && to->time > store->born)
+		stretch = (double)(to->time - from->time) / (double)(to->time - store->born);
+	for (size_t i = store->first; i < store->first + store->count; i++) {
+		int cpu = ledger->places.items[i].cpu;
+
+		/* A total keeps what an offline CPU counted, but a gauge is about the present. */
+		if ((scope.cpus && !cpuset_has(scope.cpus, cpu)) ||
+		    (gauge && to->tallies[i].state == TALLY_IDLE))
+			continue;
+		add_tally(&sums[domain_of[cpu]], &to->tallies[i],
+			  from ? &from->tallies[i] : &nothing, stretch);
+	}
+}
+
+/* Fine readings of energy give away what a CPU computes on. */
+static void round_energy(struct sum *sum, double scale)
+{
+	uint128 joule = (uint128)MAX(rint(1 / scale), 1), before = sum->total - sum->count;
+	double exact = (double)sum->count;
+
+	sum->total -= sum->total % joule;
+	sum->count = sum->total - (before - before % joule);
+	sum->estimate = exact > 0 ? sum->estimate / exact * (double)sum->count : 0;
+}
+
+void sum_event(const struct window *window, const struct plan_event *event, struct scope scope,
+	       struct sum *sums)
+{
+	const struct plan *plan = window->counters->plan;
+	size_t domains = plan->levels[scope.level].list.count;
+
+	memset(sums, 0, domains * sizeof(*sums));
+	if (!(event->levels & 1U << scope.level))
+		return;
+	for (size_t i = 0; i < event->sources.count; i++) {
+		size_t position = event->sources.items[i];
+		const struct source *source = &plan->sources.items[position];
+
+		if (scope.source != ALL_SOURCES && scope.source != i)
+			continue;
+		add_source(window, position, scope, sums);
+		/* A core type may lack an event; any other refusal leaves a hole in its domains. */
+		bool missing = source->verdict.state != STATE_OK &&
+			      !(event->hybrid && source->verdict.state == STATE_UNSUPPORTED);
+		if (missing && window->counters->ledger.stores.items[position].count == 0)
+			FOR_EACH_CPU(cpu, source->cpus)
+				sums[plan->levels[scope.level].of_cpu[cpu]].gaps++;
+	}
+	if (window->coarse && event->scale < 1 && streq(event->unit, "joules"))
+		for (size_t i = 0; i < domains; i++)
+			round_energy(&sums[i], event->scale);
+}
+
+void sum_cgroups(const struct window *window, size_t column, struct sum *sums)
+{
+	const struct cgroup_totals *to = &window->to->cgroups;
+	const struct cgroup_totals *from = window->from ? &window->from->cgroups : NULL;
+	bool comparable = from && from->generation == to->generation;
+
+	for (size_t row = 0; row < to->rows; row++) {
+		bool existed = comparable && row < from->rows && from->serials[row] == to->serials[row];
+		size_t position = row * to->columns + column;
+
+		sums[row] = (struct sum){ .present = true, .unrated = from && !comparable };
+		add_tally(&sums[row], &to->tallies[position],
+			  existed ? &from->tallies[position] : &nothing, 1);
+	}
+}
+
+double sum_amount(const struct sum *sum, const struct plan_event *event)
+{
+	if (!sum_is_whole(sum) || sum->unrated)
+		return NAN;
+	if (!event->gauge)
+		return sum->estimate * event->scale;
+	/* Temperatures do not add up. */
+	return (double)(__int128)sum->total * event->scale /
+	       (streq(event->unit, "celsius") ? sum->active : 1);
+}
+
+double sum_coverage(const struct sum *sum)
+{
+	return sum->expected > 0 ? fmin(sum->running / sum->expected, 1) : sum_is_whole(sum);
+}
+
+void sum_format(struct text *out, uint128 count, const struct plan_event *event)
+{
+	if (event->scale == 1)
+		text_add_integer(out, count);
+	else if (event->scale == 1e-9)
+		text_add_fixed(out, count, 9);
+	else
+		text_add_real(out, (double)count * event->scale);
+}
+
+static const struct store *store_of(const struct window *window, size_t source)
+{
+	return &window->counters->ledger.stores.items[source];
+}
+
+enum state event_state(const struct window *window, const struct plan_event *event)
+{
+	enum state state = STATE_NOT_COUNTED;
+
+	if (event->verdict.state != STATE_OK)
+		return event->verdict.state;
+	FOR_EACH(source, &event->sources) {
+		const struct store *store = store_of(window, *source);
+
+		for (size_t i = store->first; i < store->first + store->count; i++)
+			if (window->to->tallies[i].state == TALLY_COUNTING)
+				return STATE_OK;
+		if (state == STATE_NOT_COUNTED && store->trouble.state != STATE_OK)
+			state = store->trouble.state;
+	}
+	return state;
+}
+
+struct verdict event_gap_verdict(const struct window *window, const struct plan_event *event)
+{
+	const struct plan *plan = window->counters->plan;
+	size_t members = 1;
+	bool ever_ran = false;
+
+	FOR_EACH(source, &event->sources) {
+		const struct store *store = store_of(window, *source);
+		const struct source *planned = &plan->sources.items[*source];
+
+		if (store->trouble.state != STATE_OK)
+			return store->trouble;
+		if (planned->verdict.state != STATE_OK && !event->hybrid)
+			return planned->verdict;
+		if (planned->withheld)
+			return (struct verdict){ STATE_NOT_COUNTED, "part of its PMU can be read only on an isolated CPU", "cpus = all" };
+		if (planned->group != NOT_FOUND)
+			members = plan->groups.items[planned->group].sources.count;
+		for (size_t i = store->first; i < store->first + store->count; i++)
+			ever_ran |= window->to->tallies[i].measured > 0;
+	}
+	return diagnose_starvation(members, ever_ran);
+}
+
+struct verdict event_verdict(const struct window *window, const struct plan_event *event)
+{
+	enum state state = event_state(window, event);
+	struct verdict verdict = state == event->verdict.state ? event->verdict : event_gap_verdict(window, event);
+
+	verdict.state = state;
+	return verdict;
+}
