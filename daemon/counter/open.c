@@ -2,20 +2,14 @@
 
 #include "daemon/kernel/kernel.h"
 
-int counter_open(const struct encoding *encoding, int cpu, int leader)
+int counter_open_as_is(const struct encoding *encoding, int cpu, int leader)
 {
 	union wide_attr wide = { .words = { 0 } };
 	struct perf_event_attr *attr = memcpy(&wide, &encoding->attr, sizeof(*attr));
 	bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 
 	wide_attr_set_config3(&wide, encoding->config3);
-	attr->read_format =
-		COUNTER_READ_FORMAT;
-	/* In any other order, members on another PMU than the leader's read 0 at full coverage. */
-	attr->disabled = leader < 0;
-	/* These only shape samples, and x86 refuses some of them on a plain counter. */
-	attr->precise_ip = attr->freq = 0;
-	attr->sample_period = 0;
+	
 
 	int fd = kernel_open(attr, cpu, leader);
 
@@ -30,6 +24,18 @@ int counter_open(const struct encoding *encoding, int cpu, int leader)
 		fd = kernel_open(attr, cpu, leader);
 	}
 	return fd;
+}
+
+int counter_open(const struct encoding *encoding, int cpu, int leader)
+{
+	struct encoding counting = *encoding;
+
+	counting.attr.read_format = COUNTER_READ_FORMAT;
+	/* In any other order, members on another PMU than the leader's read 0 at full coverage. */
+	counting.attr.disabled = leader < 0;
+	/* It only shapes samples, and x86 refuses it on a plain counter. */
+	counting.attr.precise_ip = 0;
+	return counter_open_as_is(&counting, cpu, leader);
 }
 
 static int try_once(const struct encoding *members, size_t count, int cpu, bool run, bool pin)

@@ -13,6 +13,8 @@ struct group_reading {
 	uint64_t values[GROUP_LIMIT];
 };
 
+/* Opens it with its attributes as they are, but for what some drivers insist on. */
+int counter_open_as_is(const struct encoding *encoding, int cpu, int leader);
 /* Opens a member or, if `leader` is -1, a disabled leader. Returns a descriptor or -errno. */
 int counter_open(const struct encoding *encoding, int cpu, int leader);
 

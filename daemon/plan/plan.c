@@ -28,7 +28,7 @@ static void describe_machine(struct plan *plan)
 		}
 }
 
-static bool applies_here(const struct machine *machine, const char *when)
+bool plan_applies_here(const struct machine *machine, const char *when)
 {
 	if (!when || cpu_id_matches(machine->cpu_id, when))
 		return true;
@@ -49,7 +49,7 @@ static void find_sections(struct planner *planner)
 			lookup_set(positions, &planner->scratch, event->name, planner->sections.count);
 			ARRAY_PUSH(&planner->scratch, &planner->sections);
 		}
-		if (applies_here(planner->plan->machine, event->when))
+		if (plan_applies_here(planner->plan->machine, event->when))
 			*ARRAY_PUSH(&planner->scratch, &planner->sections.items[lookup_get(positions, event->name)]) = event;
 	}
 }

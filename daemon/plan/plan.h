@@ -129,6 +129,9 @@ void plan_free(struct plan *plan);
 void plan_select_cpus(const struct config *config, const struct machine *machine,
 		      struct cpuset *ret);
 
+/* Whether a section's `when`, which may be NULL, matches any of the machine's CPUs. */
+bool plan_applies_here(const struct machine *machine, const char *when);
+
 /* The attributes of a group's member. Only the leader may be pinned or exclusive. */
 struct encoding plan_member_encoding(const struct plan *plan, const index_array *sources,
 				     size_t position);

@@ -5,16 +5,19 @@
 
 #include "base/embed.h"
 #include "base/suggest.h"
+#include "proto/perf_format.h"
 #include "proto/words.h"
 
 enum { MOST_PARAMETERS = 32, WORD_SIZE = 32 };
 
 EMBED(main_description, "proto/io.pmcmon.varlink");
+EMBED(sampling_description, "proto/io.pmcmon.sampling.varlink");
 EMBED(service_description, "proto/org.varlink.service.varlink");
 
 const struct interface interfaces[] = {
 	{ "org.varlink.service", service_description },
 	{ PMCMON_INTERFACE, main_description },
+	{ SAMPLING_INTERFACE, sampling_description },
 	{ NULL, NULL },
 };
 

@@ -1,6 +1,7 @@
 #include "daemon/serve/varlink.h"
 
 #include "daemon/serve/interface.h"
+#include "daemon/serve/record.h"
 #include "daemon/serve/varlink_request.h"
 
 #define ERROR_BAD_MESSAGE PMCMON_INTERFACE ".BadMessage"
@@ -50,6 +51,7 @@ static const struct method {
 	{ "io.pmcmon.Reload", method_reload, PRIVILEGE_ADMIN },
 	{ "io.pmcmon.Pause", method_pause, PRIVILEGE_ADMIN },
 	{ "io.pmcmon.Resume", method_resume, PRIVILEGE_ADMIN },
+	{ "io.pmcmon.sampling.Record", method_record, PRIVILEGE_OWNER },
 	{ "org.varlink.service.GetInfo", method_get_info, PRIVILEGE_NONE },
 	{ "org.varlink.service.GetInterfaceDescription", method_get_description, PRIVILEGE_NONE },
 };
@@ -194,6 +196,7 @@ void varlink_start(struct varlink *server, struct event_base *loop, int fd)
 
 void varlink_stop(struct varlink *server)
 {
+	recordings_stop();
 	listener_free(server->listener);
 	if (server->catalogue_expiry)
 		event_free(server->catalogue_expiry);
