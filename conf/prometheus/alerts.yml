@@ -1,0 +1,69 @@
+# Alerts on pmcmon's own health. An event that a machine lacks, as in a guest without a PMU, raises
+# none, and nor does a pause.
+groups:
+  - name: pmcmon_alerts
+    rules:
+      - alert: PmcmonDown
+        expr: up{job=~".*pmcmon.*"} == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "pmcmond on {{ $labels.instance }} does not answer"
+          description: "See `systemctl status pmcmond`, and `listen` in its configuration."
+
+      - alert: PmcmonEventDenied
+        expr: pmcmon_event_problem{state="denied"}
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "pmcmond on {{ $labels.instance }} may not count {{ $labels.event }}"
+          description: "`pmcctl doctor` names the missing privilege."
+
+      - alert: PmcmonEventFailed
+        expr: pmcmon_event_problem{state="failed"}
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "pmcmond on {{ $labels.instance }} could not open {{ $labels.event }}"
+          description: "`pmcctl doctor` gives the cause and the remedy."
+
+      - alert: PmcmonEventStarved
+        expr: |
+          (
+            max without (state) (pmcmon_event_problem{state="not_counted"})
+            or max without (package) (
+              rate(pmcmon_event_enabled_seconds_total[5m]) > 0
+              and rate(pmcmon_event_running_seconds_total[5m]) == 0
+            )
+          )
+          unless ignoring (event) max_over_time(pmcmon_paused[5m]) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.event }} gets no hardware counter on {{ $labels.instance }}"
+          description: "Another tool holds the counters, or a group is too large. See `pmcctl doctor`."
+
+      - alert: PmcmonLowCoverage
+        expr: |
+          (rate(pmcmon_event_running_seconds_total[5m]) > 0)
+            / rate(pmcmon_event_enabled_seconds_total[5m]) < 0.1
+          unless ignoring (event, package) max_over_time(pmcmon_paused[5m]) == 1
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.event }} is counted {{ $value | humanizePercentage }} of the time on {{ $labels.instance }}"
+          description: "Its values are rough estimates. Count fewer events, or find who else uses the counters."
+
+      - alert: PmcmonCgroupsOverflow
+        expr: pmcmon_cgroups_overflow > 0
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.instance }} has more matching cgroups than pmcmond keeps apart"
+          description: "The rest are summed as one. Narrow `match`, or shorten `linger`."

@@ -1,0 +1,20 @@
+/* A group of rules holds all metrics for one kind of domain. */
+#pragma once
+
+#include "daemon/config/config.h"
+
+struct rule_scope {
+	const char *name;
+	enum level level; /* LEVEL_COUNT for cgroups */
+	const char *prefix;
+	const char *matcher; /* picks the scope's series, or is "" */
+	const char *summed;  /* labels that are summed away */
+	const char *labels;  /* those that tell a machine's domains apart */
+	const char *domains; /* a vector with a sample for each domain */
+};
+
+/* Packages, from the series of any export level. */
+struct rule_scope rule_scope_package(enum level export);
+/* The domains of an export level that is finer than packages. */
+struct rule_scope rule_scope_finer(struct arena *arena, enum level level);
+struct rule_scope rule_scope_cgroup(struct arena *arena, const struct config *config);
