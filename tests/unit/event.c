@@ -133,6 +133,25 @@ static void a_group_gives_its_members_its_modifiers(UNUSED void **state)
 	assert_string_equal(group->members.items[3].tracepoint.name, "sched_switch");
 }
 
+static void remedies_say_what_to_do(UNUSED void **state)
+{
+	struct machine bare = *machine;
+	selection_array selections = { 0 };
+	struct error error;
+
+	bare.sysfs = "/nonexistent";
+
+	struct resolver *other = resolver_new(&bare, "/nonexistent/tables");
+
+	assert_int_equal(
+		resolver_expand(other, "sched:*,l2_rqsts.miss", &arena, &selections, &error), 0);
+	resolver_free(other);
+	assert_non_null(
+		strstr(selections.items[0].members.items->verdict.remedy, "mount -t tracefs"));
+	assert_non_null(
+		strstr(selections.items[1].members.items->verdict.remedy, "/nonexistent/tables"));
+}
+
 static void the_limit_is_on_events_after_expansion(UNUSED void **state)
 {
 	AUTO_TEXT struct text text = { 0 };
@@ -254,6 +273,7 @@ int main(void)
 		cmocka_unit_test(unlike_pmus_are_not_summed),
 		cmocka_unit_test(a_term_that_one_core_type_lacks_leaves_no_partial_sum),
 		cmocka_unit_test(a_group_gives_its_members_its_modifiers),
+		cmocka_unit_test(remedies_say_what_to_do),
 		cmocka_unit_test(the_limit_is_on_events_after_expansion),
 		cmocka_unit_test(every_name_parses_back_to_its_attributes),
 		cmocka_unit_test(listed_names_resolve),
