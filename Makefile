@@ -3,12 +3,15 @@
 PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
+ZSHDIR ?= $(PREFIX)/share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
 BUILD ?= build
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 PKG_CONFIG ?= pkg-config
 BPF_CC ?= clang
-BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
+# Ubuntu's bpftool on PATH is a wrapper that insists on the running kernel's own.
+BPFTOOL ?= $(firstword $(shell ls /usr/lib/linux-tools/*/bpftool 2>/dev/null; \
+	PATH="$$PATH:/usr/sbin" command -v bpftool) bpftool)
 PYTHON ?= /usr/bin/python3
 
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wstrict-prototypes -Wvla \
@@ -21,6 +24,9 @@ SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-om
 DAEMON_LIBS = $(shell $(PKG_CONFIG) --libs libevent_core libsystemd libcjson libdeflate) -lm
 CLIENT_LIBS = $(shell $(PKG_CONFIG) --libs smartcols libcjson) -lm
 
+SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+PYTEST = $(PYTHON) -B -m pytest -q
+
 sources = $(filter-out %.bpf.c,$(wildcard $(1:=/*.c) $(1:=/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(call sources,$1))
 SKELETONS = $(patsubst %.bpf.c,$(BUILD)/%.skel.h,$(wildcard daemon/kernel/*.bpf.c))
@@ -30,6 +36,9 @@ FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
 
 all: $(BUILD)/pmcmond $(BUILD)/pmcctl ## Build both programs
 
@@ -65,23 +74,122 @@ $(call objects,daemon/kernel): | $(SKELETONS)
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/daemon.a $(BUILD)/client.a $(BUILD)/shared.a
 	$(LINK) $(DAEMON_LIBS) $(CLIENT_LIBS) $(shell $(PKG_CONFIG) --libs cmocka)
 
+# The simulated kernel comes first on the line, so the real one stays in its archive.
+SIMULATED = $(BUILD)/tests/sim/kernel.o $(BUILD)/tests/sim/scenario.o $(BUILD)/daemon.a $(BUILD)/shared.a
+INTERCEPTED = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=getrlimit
+$(BUILD)/tests/pmcmond-sim: $(BUILD)/daemon/main.o $(SIMULATED)
+	$(LINK) $(INTERCEPTED) $(DAEMON_LIBS)
+
+$(BUILD)/tests/sim/chaos: $(BUILD)/tests/sim/chaos.o $(SIMULATED)
+	$(LINK) $(INTERCEPTED) $(DAEMON_LIBS) $(shell $(PKG_CONFIG) --libs cmocka)
+
 $(BUILD)/tests/workloads/%: $(BUILD)/tests/workloads/%.o
 	$(LINK) -no-pie
 
 $(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/daemon.a $(BUILD)/client.a $(BUILD)/shared.a
 	$(LINK) -fsanitize=fuzzer $(DAEMON_LIBS) $(CLIENT_LIBS)
 
-# `make BUILD=DIR $(SANITIZED) TARGET` builds under ASan and UBSan, and FUZZED for libFuzzer.
-SANITIZED = CFLAGS='$(SANITIZE)'
-FUZZED = CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
+$(BUILD)/%: docs/%.scd
+	@mkdir -p $(@D)
+	scdoc <$< >$@
 
-test-programs: all $(UNIT_TESTS) $(WORKLOADS)
-fuzz-programs: $(FUZZERS)
+deps: ## Install the packages that the other named targets need, or list them
+	@scripts/deps $(filter-out deps,$(MAKECMDGOALS))
+
+run: ## Start the daemon on its defaults, show its counts and stop it
+	@$(SUBMAKE) all
+	@scripts/demo $(BUILD)
+
+# Tests
+
+test-programs: all $(UNIT_TESTS) $(WORKLOADS) $(BUILD)/tests/pmcmond-sim $(BUILD)/tests/sim/chaos
+
+fuzzers: $(FUZZERS)
+
+fuzz-programs:
+	@$(SUBMAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' fuzzers
+
+check: fuzz-programs ## Run the tests, then again under ASan and UBSan
+	@$(SUBMAKE) test-programs manuals
+	@$(SUBMAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' test-programs
+	PMCMON_BUILD=$(BUILD) $(PYTEST) tests/unit tests/system tests/fuzz
+	PMCMON_BUILD=$(BUILD)/sanitized $(PYTEST) tests/unit tests/system -m 'not once'
+
+check-guest: ## Run the tests that need a PMU, hotplug or systemd, in QEMU
+	@$(SUBMAKE) all $(WORKLOADS)
+	PMCMON_BUILD=$(BUILD) $(PYTEST) tests/guest
+
+soak: ## Check that a million requests and 10,000 cgroups leave nothing behind
+	@$(SUBMAKE) test-programs
+	PMCMON_BUILD=$(BUILD) $(PYTEST) -s tests/soak
+
+FUZZ_SECONDS ?= 600
+fuzz: fuzz-programs ## Run each fuzzer for FUZZ_SECONDS
+	PMCMON_BUILD=$(BUILD) FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) tests/fuzz
+
+bench: ## Measure the cost beside node_exporter and perf; ONLY=NAME picks a part
+	@$(SUBMAKE) test-programs
+	PMCMON_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -B tests/bench/run.py $(ONLY)
+
+# Linters
 
 C_FILES = $(shell find base client daemon proto tests -name '*.[ch]')
+SHELL_FILES = $(shell grep -rlE '^.!/bin/(ba|busybox )?sh' .ci conf debian scripts tests) \
+	completion/pmcctl.bash
+
+$(BUILD)/%.tidy: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(SKELETONS)
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_LANGUAGE),$(LANGUAGE)) >$@ 2>&1 || \
+		{ cat $@; exit 1; }
+
+tidy: $(patsubst %.c,$(BUILD)/%.tidy,$(filter %.c,$(C_FILES)))
+
+lint: ## Run clang-format, clang-tidy and shellcheck, and both compilers with -Werror
+	@clang-format --dry-run --Werror $(C_FILES)
+	@shellcheck $(SHELL_FILES)
+	@$(SUBMAKE) BUILD=$(BUILD)/gcc CC=gcc CFLAGS='-O2 -D_FORTIFY_SOURCE=2 -Werror' all
+	@$(SUBMAKE) BUILD=$(BUILD)/clang CC=clang CFLAGS=-Werror all
+	@$(SUBMAKE) -k tidy
 
 format: ## Lay out the C files
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
+
+# Installing
+
+MANUALS = pmcctl.1 pmcmond.8 pmcmond.conf.5
+SHARE = $(PREFIX)/share
+EXAMPLES = $(shell cd conf && find . -type f ! -path './profiles/*' -printf '%P\n')
+
+# MODE:FROM:TO, for install and uninstall alike.
+INSTALLED = 755:$(BUILD)/pmcmond:$(PREFIX)/sbin/pmcmond 755:$(BUILD)/pmcctl:$(PREFIX)/bin/pmcctl \
+	644:$(BUILD)/pmcmond.service:$(UNITDIR)/pmcmond.service \
+	$(foreach unit,pmcmond pmcmond-metrics,644:systemd/$(unit).socket:$(UNITDIR)/$(unit).socket) \
+	644:systemd/pmcmon.sysusers:$(PREFIX)/lib/sysusers.d/pmcmon.conf \
+	$(foreach page,$(MANUALS),644:$(BUILD)/$(page):$(SHARE)/man/man$(subst .,,$(suffix $(page)))/$(page)) \
+	644:completion/pmcctl.bash:$(SHARE)/bash-completion/completions/pmcctl \
+	644:completion/_pmcctl:$(ZSHDIR)/_pmcctl \
+	$(foreach file,$(wildcard proto/io.*.varlink),644:$(file):$(SHARE)/pmcmon/$(notdir $(file))) \
+	$(foreach file,$(EXAMPLES),$(if $(filter slurm/%,$(file)),755,644):conf/$(file):$(SHARE)/pmcmon/$(file))
+field = $(word $1,$(subst :, ,$2))
+CONFIGURATION = $(DESTDIR)$(SYSCONFDIR)/pmcmon/pmcmond.conf
+
+manuals: $(addprefix $(BUILD)/,$(MANUALS))
+
+install: all manuals ## Install under DESTDIR and PREFIX; an existing configuration stays
+	sed 's|@SBINDIR@|$(PREFIX)/sbin|; s|@BINDIR@|$(PREFIX)/bin|' systemd/pmcmond.service.in \
+		>$(BUILD)/pmcmond.service
+	@$(foreach item,$(INSTALLED),install -Dm $(call field,1,$(item)) $(call field,2,$(item)) \
+		'$(DESTDIR)$(call field,3,$(item))' &&) true
+	test -e '$(CONFIGURATION)' || install -Dm 644 conf/pmcmond.conf '$(CONFIGURATION)'
+	@test -n '$(DESTDIR)' || echo 'To start it: systemd-sysusers && systemctl enable --now pmcmond'
+
+uninstall: ## Remove what install put there, but for a configuration that was edited
+	@$(RM) $(foreach item,$(INSTALLED),'$(DESTDIR)$(call field,3,$(item))')
+	! cmp -s conf/pmcmond.conf '$(CONFIGURATION)' || $(RM) '$(CONFIGURATION)'
+	@find '$(DESTDIR)$(SHARE)/pmcmon' '$(dir $(CONFIGURATION))' -type d -empty -delete 2>/dev/null || true
+
+deb: ## Build a Debian package in BUILD/deb
+	debian/build-package $(BUILD)/deb
 
 clean: ## Remove what was built
 	$(RM) -r $(BUILD)
@@ -89,6 +197,7 @@ clean: ## Remove what was built
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
 
-.PHONY: all test-programs fuzz-programs format clean help
+.PHONY: all deps run test-programs fuzzers fuzz-programs check check-guest soak fuzz bench tidy \
+	lint format manuals install uninstall deb clean help
 
--include $(shell find $(BUILD)/base $(BUILD)/client $(BUILD)/daemon $(BUILD)/proto $(BUILD)/tests -name '*.d' 2>/dev/null)
+-include $(shell find $(addprefix $(BUILD)/,base client daemon proto tests) -name '*.d' 2>/dev/null)

@@ -7,7 +7,10 @@
 #include "base/log.h"
 #include "base/memory.h"
 
-enum { KERNEL_UEVENTS = 1, UEVENTS_PER_TURN = 1024 };
+enum {
+	KERNEL_UEVENTS = 1,
+	UEVENTS_PER_TURN = 1024
+};
 
 struct hotplug {
 	void (*changed)(void *context);
@@ -25,7 +28,8 @@ static void on_uevent(int fd, UNUSED short what, void *context)
 		char summary[128] = ""; /* "online@/devices/system/cpu/cpu3" */
 
 		if (recv(fd, summary, sizeof(summary) - 1, 0) >= 0)
-			relevant |= strstr(summary, "@/devices/system/cpu/") || strstr(summary, "@/bus/event_source");
+			relevant |= strstr(summary, "@/devices/system/cpu/") ||
+				    strstr(summary, "@/bus/event_source");
 		else if (errno == ENOBUFS)
 			relevant = true;
 		else
@@ -38,11 +42,13 @@ static void on_uevent(int fd, UNUSED short what, void *context)
 static int open_uevents(void)
 {
 	const struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENTS };
-	AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_KOBJECT_UEVENT);
+	AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+				   NETLINK_KOBJECT_UEVENT);
 
 	if (fd >= 0 && bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
 		return take_descriptor(&fd);
-	log_warning("cannot hear of new CPUs (%m); one that comes online is counted from the next reload");
+	log_warning("cannot hear of new CPUs (%m); one that comes online is counted from the next "
+		    "reload");
 	return -1;
 }
 
@@ -61,9 +67,11 @@ static void on_clock_set(int fd, UNUSED short what, void *context)
 	hotplug->changed(hotplug->context);
 }
 
-static struct event *listen_to(struct event_base *loop, int fd, event_callback_fn callback, void *context)
+static struct event *listen_to(struct event_base *loop, int fd, event_callback_fn callback,
+			       void *context)
 {
-	struct event *event = fd < 0 ? NULL : event_new(loop, fd, EV_READ | EV_PERSIST, callback, context);
+	struct event *event =
+		fd < 0 ? NULL : event_new(loop, fd, EV_READ | EV_PERSIST, callback, context);
 
 	if (event)
 		event_add(event, NULL);
@@ -76,7 +84,8 @@ struct hotplug *hotplug_new(struct event_base *loop, void (*changed)(void *conte
 	int clock = timerfd_create(CLOCK_REALTIME, TFD_NONBLOCK | TFD_CLOEXEC);
 
 	watch_clock(clock);
-	*hotplug = (struct hotplug){ changed, context, listen_to(loop, open_uevents(), on_uevent, hotplug),
+	*hotplug = (struct hotplug){ changed, context,
+				     listen_to(loop, open_uevents(), on_uevent, hotplug),
 				     listen_to(loop, clock, on_clock_set, hotplug) };
 	return hotplug;
 }

@@ -10,14 +10,21 @@
 #define TRIAL_STEP (20 * MILLISECOND)
 
 /* Enough for some two hundred groups to have a turn each. */
-enum { TRIAL_STEPS = 50 };
+enum {
+	TRIAL_STEPS = 50
+};
 
 int inspect_plan(const struct flags *flags, struct config *config)
 {
 	struct error error;
 	struct machine *machine = machine_read(flags->sysfs, flags->cpuinfo, NULL, &error);
-	struct plan *plan = machine ? plan_build(&(struct plan_input){ .config = config, .machine = machine }, &error) : NULL;
-	int status = plan ? EXIT_SUCCESS : machine || flags->sysfs || flags->cpuinfo ? EXIT_USAGE : EXIT_FAILURE;
+	struct plan *plan =
+		machine ? plan_build(&(struct plan_input){ .config = config, .machine = machine },
+				     &error)
+			: NULL;
+	int status = plan					 ? EXIT_SUCCESS
+		     : machine || flags->sysfs || flags->cpuinfo ? EXIT_USAGE
+								 : EXIT_FAILURE;
 	AUTO_TEXT struct text out = { 0 };
 
 	if (plan) {
@@ -35,7 +42,8 @@ int inspect_plan(const struct flags *flags, struct config *config)
 static bool awaits_turn(const struct window *window)
 {
 	for (size_t i = 0; i < window->to->count; i++)
-		if (window->to->tallies[i].state == TALLY_GAP && window->counters->ledger.places.items[i].fd >= 0)
+		if (window->to->tallies[i].state == TALLY_GAP &&
+		    window->counters->ledger.places.items[i].fd >= 0)
 			return true;
 	return false;
 }
@@ -58,25 +66,30 @@ static int report_check(const struct window *window)
 	const struct cgroups *cgroups = window->counters->cgroups;
 	size_t counted = 0, problems = 0;
 
-	FOR_EACH(event, &plan->events) {
+	FOR_EACH (event, &plan->events) {
 		struct verdict verdict = event_verdict(window, event);
 
 		if (verdict.state == STATE_OK)
 			counted++;
 		else
-			log_warning("%s is %s: %s", event->name, state_names[verdict.state], verdict.reason);
+			log_warning("%s is %s: %s", event->name, state_names[verdict.state],
+				    verdict.reason);
 	}
-	FOR_EACH(metric, &plan->metrics)
+	FOR_EACH (metric, &plan->metrics)
 		if (metric->reason) {
-			log_warning("%s: metric %s %s", metric->config->origin, metric->config->name, metric->reason);
+			log_warning("%s: metric %s %s", metric->config->origin,
+				    metric->config->name, metric->reason);
 			problems++;
 		}
 	if (cgroups && cgroups->verdict.state != STATE_OK) {
-		log_warning("cgroups are %s: %s", state_names[cgroups->verdict.state], cgroups->verdict.reason);
+		log_warning("cgroups are %s: %s", state_names[cgroups->verdict.state],
+			    cgroups->verdict.reason);
 		problems++;
 	}
-	printf("The configuration is valid. This machine counts %zu of its %zu events.\n", counted, plan->events.count);
-	return problems > 0 || counted < plan->events.count || counted == 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	printf("The configuration is valid. This machine counts %zu of its %zu events.\n", counted,
+	       plan->events.count);
+	return problems > 0 || counted < plan->events.count || counted == 0 ? EXIT_FAILURE
+									    : EXIT_SUCCESS;
 }
 
 static int report_findings(const struct window *window, bool as_json)
@@ -106,7 +119,8 @@ int inspect_counting(const struct flags *flags, struct config *config)
 	} else {
 		struct window window = count_briefly(monitor);
 
-		status = flags->mode == RUN_CHECK ? report_check(&window) : report_findings(&window, flags->json);
+		status = flags->mode == RUN_CHECK ? report_check(&window)
+						  : report_findings(&window, flags->json);
 	}
 	monitor_free(monitor);
 	event_base_free(loop);

@@ -25,7 +25,8 @@ static int run(const struct flags *flags)
 	}
 	if (flags->mode == RUN_SERVE)
 		return service_run(flags, config);
-	return flags->mode == RUN_PLAN ? inspect_plan(flags, config) : inspect_counting(flags, config);
+	return flags->mode == RUN_PLAN ? inspect_plan(flags, config)
+				       : inspect_counting(flags, config);
 }
 
 int main(int argc, char **argv)

@@ -11,7 +11,14 @@
 #include "daemon/serve/sockets.h"
 #include "daemon/serve/varlink.h"
 
-enum { ON_TERM, ON_INT, ON_HUP, ON_TICK, ON_WATCHDOG, HANDLER_COUNT };
+enum {
+	ON_TERM,
+	ON_INT,
+	ON_HUP,
+	ON_TICK,
+	ON_WATCHDOG,
+	HANDLER_COUNT
+};
 
 struct service {
 	const struct flags *flags;
@@ -34,7 +41,8 @@ static void avoid_isolated_cpus(const struct machine *machine)
 {
 	struct cpuset allowed = { 0 };
 
-	if (cpuset_count(&machine->isolated) == 0 || sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) < 0)
+	if (cpuset_count(&machine->isolated) == 0 ||
+	    sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) < 0)
 		return;
 	cpuset_subtract(&allowed, &machine->isolated);
 	sched_setaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed);
@@ -97,7 +105,8 @@ static int apply_configuration(struct service *service, struct text *notes, stru
 
 static int reload(void *context, struct text *notes, struct error *error)
 {
-	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%ju", (uintmax_t)(clock_now(CLOCK_MONOTONIC) / MICROSECOND));
+	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%ju",
+		   (uintmax_t)(clock_now(CLOCK_MONOTONIC) / MICROSECOND));
 
 	int r = apply_configuration(context, notes, error);
 
@@ -116,10 +125,11 @@ static void on_hangup(UNUSED int signal, UNUSED short what, void *context)
 	reload(context, &notes, &(struct error){ 0 });
 }
 
-static void add_handler(struct service *service, int handler, int fd, short what, event_callback_fn callback,
-			const struct timeval *period)
+static void add_handler(struct service *service, int handler, int fd, short what,
+			event_callback_fn callback, const struct timeval *period)
 {
-	service->handlers[handler] = event_new(service->loop, fd, what | EV_PERSIST, callback, service);
+	service->handlers[handler] =
+		event_new(service->loop, fd, what | EV_PERSIST, callback, service);
 	event_add(service->handlers[handler], period);
 }
 
@@ -152,7 +162,8 @@ static int open_doors(struct service *service, const struct config *config, stru
 	service->owns_socket = passed.varlink < 0;
 	service->http = http_new(service->loop, service->monitor, passed.http);
 	service->leases = leases_new(service->loop, service->monitor, config->socket);
-	service->varlink = (struct varlink){ service->monitor, service->leases, service->http, reload, .reload_context = service };
+	service->varlink = (struct varlink){ service->monitor, service->leases, service->http,
+					     reload, .reload_context = service };
 	varlink_start(&service->varlink, service->loop, fd);
 
 	int r = http_configure(service->http, config, error);
@@ -186,8 +197,10 @@ static int start(struct service *service, struct config *config, struct error *e
 	}
 	avoid_isolated_cpus(monitor->machine);
 	set_tick(service);
-	log_info("%zu counters on %zu CPUs; serving %s%s%s", monitor->counters.open_count, cpuset_count(&monitor->plan->cpus),
-		 service->socket, http_address(service->http) ? " and HTTP on " : "", http_address(service->http) ?: "");
+	log_info("%zu counters on %zu CPUs; serving %s%s%s", monitor->counters.open_count,
+		 cpuset_count(&monitor->plan->cpus), service->socket,
+		 http_address(service->http) ? " and HTTP on " : "",
+		 http_address(service->http) ?: "");
 	return 0;
 }
 
@@ -211,8 +224,10 @@ static void stop(struct service *service)
 
 int service_run(const struct flags *flags, struct config *config)
 {
-	struct service service = { .flags = flags, .loop = event_base_new(),
-				   .ticker = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC) };
+	struct service service = { .flags = flags,
+				   .loop = event_base_new(),
+				   .ticker = timerfd_create(CLOCK_MONOTONIC,
+							    TFD_NONBLOCK | TFD_CLOEXEC) };
 	struct error error;
 
 	if (!service.loop || service.ticker < 0) {

@@ -1,5 +1,6 @@
 """Fixtures for all tests. Each skip says what this machine lacks."""
 
+import itertools
 import os
 import shutil
 import tarfile
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import DATA, Daemon, run
+from simulation import Scenario, make_sysfs
 
 
 @pytest.fixture
@@ -57,6 +59,26 @@ def daemon(root, start):
     return start
 
 
+@pytest.fixture
+def simulated(scratch, start):
+    """As `start`, on the simulated kernel. The daemon's `scenario.set()` changes what it does.
+
+    `sysfs` is a dump's folder, or make_sysfs()'s arguments as a dict.
+    """
+    numbers = itertools.count()
+
+    def start_one(*flags, scenario="", sysfs=None, **options):
+        number = next(numbers)
+        if not isinstance(sysfs, Path):
+            sysfs = make_sysfs(scratch / f"sys{number}", **(sysfs or {}))
+        script = Scenario(scratch / f"scenario{number}", sysfs, scenario)
+        started = start(*script.flags, *flags, **script.options, **options)
+        started.scenario = script
+        return started
+
+    return start_one
+
+
 @pytest.fixture(scope="session")
 def dump(tmp_path_factory):
     """dump("pmu/spr-2s") unpacks that archive of the shared data and returns its folder."""
@@ -72,3 +94,12 @@ def dump(tmp_path_factory):
         return path
 
     return unpack
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Adds this run's counts to those that CI sums up."""
+    if path := os.environ.get("PMCMON_TALLY"):
+        passed, failed, errors, skipped = (len(terminalreporter.stats.get(outcome, ()))
+                                           for outcome in ("passed", "failed", "error", "skipped"))
+        with open(path, "a") as tally:
+            print(passed, failed + errors, skipped, file=tally)

@@ -39,11 +39,12 @@ static int compare_rows(const void *a, const void *b)
 static void label_row(const struct cgroup_table *table, struct cgroup_row *row)
 {
 	row->labels.length = 0;
-	FOR_EACH(pattern, &table->labels) {
+	FOR_EACH (pattern, &table->labels) {
 		regmatch_t found[2];
 
 		if (row->position >= ROW_FIRST_MATCHED &&
-		    regexec(pattern, row->path, LENGTH(found), found, 0) == 0 && found[1].rm_so >= 0)
+		    regexec(pattern, row->path, LENGTH(found), found, 0) == 0 &&
+		    found[1].rm_so >= 0)
 			text_add_printable(&row->labels, row->path + found[1].rm_so,
 					   (size_t)(found[1].rm_eo - found[1].rm_so));
 		text_add_char(&row->labels, '\0');
@@ -81,9 +82,9 @@ void cgroup_table_remove(struct cgroup_table *table, struct cgroup_row *row)
 
 static void forget_patterns(struct cgroup_table *table)
 {
-	FOR_EACH(pattern, &table->matches)
+	FOR_EACH (pattern, &table->matches)
 		regfree(pattern);
-	FOR_EACH(pattern, &table->labels)
+	FOR_EACH (pattern, &table->labels)
 		regfree(pattern);
 	table->matches.count = table->labels.count = 0;
 	table->matches_root = false;
@@ -92,7 +93,7 @@ static void forget_patterns(struct cgroup_table *table)
 void cgroup_table_configure(struct cgroup_table *table, const struct config *config, size_t columns)
 {
 	forget_patterns(table);
-	FOR_EACH(glob, &config->cgroups.matches) {
+	FOR_EACH (glob, &config->cgroups.matches) {
 		AUTO_TEXT struct text expression = { 0 };
 
 		table->matches_root |= !**glob;
@@ -102,7 +103,7 @@ void cgroup_table_configure(struct cgroup_table *table, const struct config *con
 			    REG_EXTENDED | REG_NOSUB) != 0)
 			table->matches.count--;
 	}
-	FOR_EACH(label, &config->cgroups.labels)
+	FOR_EACH (label, &config->cgroups.labels)
 		if (regcomp(ARRAY_PUSH(NULL, &table->labels), label->expression, REG_EXTENDED) != 0)
 			exit_out_of_memory();
 
@@ -113,7 +114,7 @@ void cgroup_table_configure(struct cgroup_table *table, const struct config *con
 		add_row(table, "(unmatched)");
 		add_row(table, "(overflow)");
 	}
-	FOR_EACH(row, &table->rows) {
+	FOR_EACH (row, &table->rows) {
 		if (!*row)
 			continue;
 		label_row(table, *row);
@@ -126,7 +127,7 @@ void cgroup_table_configure(struct cgroup_table *table, const struct config *con
 
 void cgroup_table_free(struct cgroup_table *table)
 {
-	FOR_EACH(row, &table->rows)
+	FOR_EACH (row, &table->rows)
 		if (*row)
 			cgroup_table_remove(table, *row);
 	forget_patterns(table);
@@ -138,7 +139,7 @@ void cgroup_table_free(struct cgroup_table *table)
 
 bool cgroup_table_matches(const struct cgroup_table *table, const char *path)
 {
-	FOR_EACH(pattern, &table->matches)
+	FOR_EACH (pattern, &table->matches)
 		if (regexec(pattern, path, 0, NULL, 0) == 0)
 			return true;
 	return false;

@@ -6,7 +6,12 @@
 #include "daemon/config/config.h"
 #include "daemon/counter/tally.h"
 
-enum { CGROUP_LIMIT = 4096, ROW_UNMATCHED = 0, ROW_OVERFLOW = 1, ROW_FIRST_MATCHED = 2 };
+enum {
+	CGROUP_LIMIT = 4096,
+	ROW_UNMATCHED = 0,
+	ROW_OVERFLOW = 1,
+	ROW_FIRST_MATCHED = 2
+};
 
 struct cgroup_row {
 	char *path; /* printable, with a leading slash */
@@ -14,12 +19,12 @@ struct cgroup_row {
 	uint64_t serial;     /* tells it from earlier rows in the same position */
 	size_t users;	     /* cgroups that are charged to it */
 	uint64_t gone_since; /* the first sweep at which it had none, or 0 */
-	struct text labels; /* each configured label's value, or "", and a NUL */
+	struct text labels;  /* each configured label's value, or "", and a NUL */
 	/* For each event, what is not in the totals yet. */
 	struct backlog {
 		struct reading fresh;
 		struct reading carried;
-	} *backlog;
+	} * backlog;
 };
 
 /* Starts zeroed. */
@@ -35,7 +40,8 @@ struct cgroup_table {
 };
 
 /* Takes on the patterns and labels. Rows stay, and lose their backlog if `columns` is new. */
-void cgroup_table_configure(struct cgroup_table *table, const struct config *config, size_t columns);
+void cgroup_table_configure(struct cgroup_table *table, const struct config *config,
+			    size_t columns);
 void cgroup_table_free(struct cgroup_table *table);
 
 /* The row of the deepest matched cgroup at or above `path`, with one more user. */

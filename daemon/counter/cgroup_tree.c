@@ -6,7 +6,10 @@
 #include <sys/stat.h>
 
 /* With no background sweep, vanished cgroups would otherwise use up the accounts. */
-enum { MOST_UNREAPED = 1024, NOTICES_PER_TURN = 256 };
+enum {
+	MOST_UNREAPED = 1024,
+	NOTICES_PER_TURN = 256
+};
 
 enum node_state {
 	NODE_ALIVE,
@@ -105,7 +108,8 @@ static void scan(struct cgroup_tree *tree, int parent_fd, const char *name, cons
 		return;
 	}
 	for (const struct dirent *entry; (entry = readdir(directory));) {
-		if (entry->d_type != DT_DIR || streq(entry->d_name, ".") || streq(entry->d_name, ".."))
+		if (entry->d_type != DT_DIR || streq(entry->d_name, ".") ||
+		    streq(entry->d_name, ".."))
 			continue;
 
 		uint32_t account = attribution_open_account(tree->attribution, entry->d_ino);
@@ -126,10 +130,10 @@ static void rescan(struct cgroup_tree *tree)
 {
 	tree->lost_notices = attribution_lost_notices(tree->attribution);
 	tree->without_account = 0;
-	FOR_EACH(node, &tree->nodes)
+	FOR_EACH (node, &tree->nodes)
 		(*node)->seen = false;
 	scan(tree, AT_FDCWD, tree->mount, "");
-	FOR_EACH(node, &tree->nodes)
+	FOR_EACH (node, &tree->nodes)
 		if (!(*node)->seen)
 			remove_node(tree, *node);
 }
@@ -156,7 +160,8 @@ static void take_notice(struct cgroup_tree *tree, const struct cgroup_notice *no
 
 static void collect_node(const struct cgroup_tree *tree, struct node *node)
 {
-	const volatile struct charge *charges = attribution_charges(tree->attribution, node->account);
+	const volatile struct charge *charges =
+		attribution_charges(tree->attribution, node->account);
 	size_t columns = tree->table->columns;
 	uint64_t time = charges[columns].count - node->collected[columns].count;
 
@@ -187,7 +192,7 @@ static void collect_and_reap(struct cgroup_tree *tree)
 {
 	size_t kept = 0;
 
-	FOR_EACH(item, &tree->nodes) {
+	FOR_EACH (item, &tree->nodes) {
 		struct node *node = *item;
 
 		collect_node(tree, node);
@@ -205,7 +210,7 @@ static void collect_and_reap(struct cgroup_tree *tree)
 static void note_settled(struct cgroup_tree *tree)
 {
 	if (tree->removed > 0)
-		FOR_EACH(node, &tree->nodes)
+		FOR_EACH (node, &tree->nodes)
 			if ((*node)->state == NODE_REMOVED)
 				(*node)->state = NODE_SETTLED;
 	tree->removed = 0;
@@ -239,7 +244,7 @@ static void on_notices(UNUSED int fd, UNUSED short what, void *context)
 	take_notices(tree, NOTICES_PER_TURN);
 	if (tree->removed < MOST_UNREAPED)
 		return;
-	FOR_EACH_CPU(cpu, tree->cpus)
+	FOR_EACH_CPU (cpu, tree->cpus)
 		attribution_settle(tree->attribution, cpu);
 	cgroup_tree_collect(tree);
 }
@@ -268,7 +273,7 @@ void cgroup_tree_free(struct cgroup_tree *tree)
 {
 	if (!tree)
 		return;
-	FOR_EACH(node, &tree->nodes)
+	FOR_EACH (node, &tree->nodes)
 		free_node(tree, *node);
 	event_free(tree->notices);
 	free(tree->nodes.items);
@@ -278,7 +283,7 @@ void cgroup_tree_free(struct cgroup_tree *tree)
 
 void cgroup_tree_rematch(struct cgroup_tree *tree)
 {
-	FOR_EACH(node, &tree->nodes) {
+	FOR_EACH (node, &tree->nodes) {
 		collect_node(tree, *node);
 		leave_row(tree, *node);
 		assign_row(tree, *node);

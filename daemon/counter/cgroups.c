@@ -16,15 +16,17 @@ static void describe_columns(const struct plan *plan, const struct ledger *ledge
 	for (size_t i = 0; i < plan->cgroup_events.count; i++) {
 		const struct plan_event *event = event_of(plan, i);
 
-		columns[i] = (struct column){ .key = arena_strdup(arena, event->name), .weight = 1 };
-		FOR_EACH(position, &event->sources) {
+		columns[i] =
+			(struct column){ .key = arena_strdup(arena, event->name), .weight = 1 };
+		FOR_EACH (position, &event->sources) {
 			const struct source *source = &plan->sources.items[*position];
 
 			if (position == event->sources.items)
 				columns[i].key = arena_strdup(arena, source->key);
 			columns[i].weight = source->weight;
-			columns[i].counted |= source->verdict.state == STATE_OK &&
-					      ledger->stores.items[*position].trouble.state == STATE_OK;
+			columns[i].counted |=
+				source->verdict.state == STATE_OK &&
+				ledger->stores.items[*position].trouble.state == STATE_OK;
 		}
 	}
 }
@@ -41,19 +43,21 @@ static void start(struct cgroups *cgroups, struct event_base *loop)
 	int r;
 
 	if (!mount) {
-		cgroups->verdict = (struct verdict){ STATE_UNSUPPORTED, "no cgroup2 is mounted",
-						     "mount -t cgroup2 none /sys/fs/cgroup/unified" };
+		cgroups->verdict =
+			(struct verdict){ STATE_UNSUPPORTED, "no cgroup2 is mounted",
+					  "mount -t cgroup2 none /sys/fs/cgroup/unified" };
 		return;
 	}
-	cgroups->cpu_room = MAX(cgroups->plan->machine->cpus.count, (size_t)sysconf(_SC_NPROCESSORS_CONF));
+	cgroups->cpu_room =
+		MAX(cgroups->plan->machine->cpus.count, (size_t)sysconf(_SC_NPROCESSORS_CONF));
 	r = attribution_new(cgroups->column_count ?: 1, cgroups->cpu_room, &cgroups->attribution);
 	if (r < 0) {
 		cgroups->verdict = diagnose_bpf(&cgroups->arena, r);
 		return;
 	}
 	cgroups->verdict = (struct verdict){ STATE_OK };
-	cgroups->tree = cgroup_tree_new(loop, mount, cgroups->attribution, &cgroups->table,
-					&cgroups->cpus);
+	cgroups->tree =
+		cgroup_tree_new(loop, mount, cgroups->attribution, &cgroups->table, &cgroups->cpus);
 }
 
 /* Events that stay keep their totals, in whatever column they now have. */
@@ -89,7 +93,7 @@ static void give_counters(struct cgroups *cgroups, struct ledger *ledger, int cp
 
 	for (size_t i = 0; i < cgroups->column_count; i++) {
 		fds[i] = COUNTER_ABSENT;
-		FOR_EACH(source, &event_of(cgroups->plan, i)->sources) {
+		FOR_EACH (source, &event_of(cgroups->plan, i)->sources) {
 			uint32_t tally = ledger_find(ledger, &ledger->stores.items[*source], cpu);
 
 			if (tally == NO_TALLY || !ledger->places.items[tally].wanted)
@@ -103,13 +107,13 @@ static void give_counters(struct cgroups *cgroups, struct ledger *ledger, int cp
 
 static void connect_cpus(struct cgroups *cgroups, struct ledger *ledger)
 {
-	FOR_EACH_CPU(cpu, &cgroups->cpus)
+	FOR_EACH_CPU (cpu, &cgroups->cpus)
 		if (!cpuset_has(&cgroups->plan->cpus, cpu))
 			attribution_set_counters(cgroups->attribution, cpu, NULL, 0);
 	cgroups->cpus = cgroups->plan->cpus;
-	FOR_EACH_CPU(cpu, &cgroups->cpus)
+	FOR_EACH_CPU (cpu, &cgroups->cpus)
 		give_counters(cgroups, ledger, cpu);
-	FOR_EACH(place, &ledger->places)
+	FOR_EACH (place, &ledger->places)
 		place->renewed = false;
 }
 
@@ -130,12 +134,13 @@ void cgroups_reconcile(struct cgroups **holder, struct event_base *loop, const s
 	bool reloaded = !cgroups->plan || cgroups->plan->config != plan->config;
 
 	/* What was charged so far is booked under the old events and patterns. */
-	FOR_EACH_CPU(cpu, &cgroups->cpus)
+	FOR_EACH_CPU (cpu, &cgroups->cpus)
 		cgroups_settle(cgroups, cpu);
 	cgroups_collect(cgroups, totals, kernel_now());
 
 	describe_columns(plan, ledger, &arena, columns);
-	if (!same_columns(cgroups, columns, count) || plan->machine->cpus.count > cgroups->cpu_room) {
+	if (!same_columns(cgroups, columns, count) ||
+	    plan->machine->cpus.count > cgroups->cpu_room) {
 		stop(cgroups);
 		move_columns(cgroups, columns, count, totals);
 	}
@@ -173,7 +178,8 @@ void cgroups_settle(struct cgroups *cgroups, int cpu)
 
 int cgroups_settle_program(const struct cgroups *cgroups)
 {
-	return cgroups && cgroups->attribution ? attribution_settle_program(cgroups->attribution) : -1;
+	return cgroups && cgroups->attribution ? attribution_settle_program(cgroups->attribution)
+					       : -1;
 }
 
 static void book_row(const struct cgroups *cgroups, struct cgroup_row *row,
@@ -205,7 +211,8 @@ static void make_room(struct cgroup_totals *totals, size_t rows)
 	if (rows <= totals->rows)
 		return;
 	totals->serials = xrealloc(totals->serials, rows * sizeof(*totals->serials));
-	totals->tallies = xrealloc(totals->tallies, rows * totals->columns * sizeof(*totals->tallies));
+	totals->tallies =
+		xrealloc(totals->tallies, rows * totals->columns * sizeof(*totals->tallies));
 	memset(totals->serials + totals->rows, 0, (rows - totals->rows) * sizeof(*totals->serials));
 	totals->rows = rows;
 }
@@ -218,7 +225,7 @@ void cgroups_collect(struct cgroups *cgroups, struct cgroup_totals *totals, uint
 		return;
 	cgroup_tree_collect(cgroups->tree);
 	make_room(totals, cgroups->table.rows.count);
-	FOR_EACH(item, &cgroups->table.rows) {
+	FOR_EACH (item, &cgroups->table.rows) {
 		struct cgroup_row *row = *item;
 
 		if (!row)

@@ -123,7 +123,8 @@ void group_retire(struct group *group, struct tally *tallies)
 	for (const struct counter *counter = group->counters;
 	     counter < group->counters + group->count; counter++)
 		if (counter->tally != NO_TALLY && !counter->gauge) {
-			tallies[counter->tally].total += (uint128)counter->carried.value * counter->weight;
+			tallies[counter->tally].total +=
+				(uint128)counter->carried.value * counter->weight;
 			tallies[counter->tally].measured += counter->carried.running;
 		}
 }

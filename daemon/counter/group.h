@@ -18,7 +18,7 @@ struct group {
 	size_t planned; /* its position in the plan */
 	int cpu;
 	bool enabled;
-	bool dead;	  /* switched off by the kernel, when its CPU went down */
+	bool dead;	     /* switched off by the kernel, when its CPU went down */
 	uint64_t counted_to; /* no earlier than its last reading; once dead, when it stopped */
 	size_t count;
 	struct counter counters[];

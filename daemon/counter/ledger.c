@@ -20,7 +20,7 @@ static void add_store(struct move *move, const char *key, const struct store *ol
 	*store = (struct store){ .key = arena_strdup(&ledger->arena, key),
 				 .first = ledger->places.count,
 				 .born = next < end ? old->born : move->now };
-	FOR_EACH_CPU(cpu, &cpus) {
+	FOR_EACH_CPU (cpu, &cpus) {
 		struct place place = { .cpu = cpu, .fd = -1, .renewed = true };
 
 		if (next < end && move->old->places.items[next].cpu == cpu) {
@@ -71,7 +71,7 @@ uint32_t *ledger_update(struct ledger *ledger, struct marks *marks, const struct
 	move.moved_to = xcalloc(ledger->places.count, sizeof(*move.moved_to));
 	for (size_t i = 0; i < ledger->places.count; i++)
 		move.moved_to[i] = NO_TALLY;
-	FOR_EACH(old, &ledger->stores) {
+	FOR_EACH (old, &ledger->stores) {
 		size_t position = lookup_get(&plan->source_positions, old->key);
 
 		if (position != NOT_FOUND)
@@ -82,13 +82,13 @@ uint32_t *ledger_update(struct ledger *ledger, struct marks *marks, const struct
 
 		add_store(&move, plan->sources.items[i].key, old_of[i], &wanted);
 	}
-	FOR_EACH(old, &ledger->stores)
+	FOR_EACH (old, &ledger->stores)
 		if (keep_missing && old->count > 0 &&
 		    lookup_get(&plan->source_positions, old->key) == NOT_FOUND)
 			add_store(&move, old->key, old, &(struct cpuset){ 0 });
 
 	marks_trim(marks);
-	LIST_FOREACH(mark, marks, link)
+	LIST_FOREACH (mark, marks, link)
 		rearrange(mark, &move);
 	ledger_free(ledger);
 	*ledger = move.fresh;

@@ -18,9 +18,9 @@ struct store {
 
 struct place {
 	int cpu;
-	int fd;		   /* of the counter that feeds it, or -1 */
-	bool wanted;	   /* the plan would count here */
-	bool renewed;	   /* its counter changed, and the cgroups have not been told */
+	int fd;		      /* of the counter that feeds it, or -1 */
+	bool wanted;	      /* the plan would count here */
+	bool renewed;	      /* its counter changed, and the cgroups have not been told */
 	uint64_t unfed_since; /* while it is wanted and has no counter */
 };
 

@@ -9,7 +9,6 @@ int counter_open_as_is(const struct encoding *encoding, int cpu, int leader)
 	bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 
 	wide_attr_set_config3(&wide, encoding->config3);
-	
 
 	int fd = kernel_open(attr, cpu, leader);
 
@@ -18,7 +17,8 @@ int counter_open_as_is(const struct encoding *encoding, int cpu, int leader)
 		attr->config &= UINT32_MAX;
 		fd = kernel_open(attr, cpu, leader);
 	}
-	/* Apple's PMU cannot count guests. Elsewhere this would hide their work, so it comes second. */
+	/* Apple's PMU cannot count guests. Elsewhere this would hide their work, so it comes
+	 * second. */
 	if (fd == -EOPNOTSUPP && encoding->pmu->kind == PMU_CORE && !attr->exclude_guest) {
 		attr->exclude_guest = true;
 		fd = kernel_open(attr, cpu, leader);
@@ -57,7 +57,8 @@ static int try_once(const struct encoding *members, size_t count, int cpu, bool 
 	}
 	if (r == 0 && run && opened > 0) {
 		r = kernel_enable(fds[0]);
-		if (r == 0 && (kernel_read(fds[0], &reading, sizeof(reading)) <= 0 || !reading.running))
+		if (r == 0 &&
+		    (kernel_read(fds[0], &reading, sizeof(reading)) <= 0 || !reading.running))
 			r = TRIAL_NEVER_RUNS;
 	}
 	while (opened > 0)

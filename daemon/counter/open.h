@@ -3,7 +3,8 @@
 
 #include "daemon/plan/plan.h"
 
-#define COUNTER_READ_FORMAT (PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+#define COUNTER_READ_FORMAT \
+	(PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 /* What read() gives for any member of a group. */
 struct group_reading {

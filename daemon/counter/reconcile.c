@@ -53,7 +53,7 @@ static void sort_out(struct change *change, const uint32_t *moved_to)
 	AUTO_FREE size_t *matches = match_groups(counters->plan, change->plan);
 	size_t kept = 0;
 
-	FOR_EACH(item, &counters->groups) {
+	FOR_EACH (item, &counters->groups) {
 		struct group *group = *item;
 		size_t planned = matches[group->planned];
 		bool stays = !group->dead && planned != NOT_FOUND &&
@@ -88,13 +88,15 @@ static int open_member(struct change *change, const struct plan_group *planned, 
 
 	if (fd < 0) {
 		if (trouble->state == STATE_OK)
-			*trouble = diagnose_open(&ledger->arena, change->plan->machine, &encoding, fd);
+			*trouble =
+				diagnose_open(&ledger->arena, change->plan->machine, &encoding, fd);
 		change->may_pass |= trouble->state == STATE_FAILED;
 		return -1;
 	}
 	if (source->filter && kernel_set_filter(fd, source->filter) < 0) {
-		*trouble = (struct verdict){ STATE_FAILED, "the kernel refuses its filter",
-					     "see the fields in the event's format file in tracefs" };
+		*trouble =
+			(struct verdict){ STATE_FAILED, "the kernel refuses its filter",
+					  "see the fields in the event's format file in tracefs" };
 		kernel_close_in_background(&fd, 1);
 		return -1;
 	}
@@ -131,12 +133,14 @@ static void open_group(struct change *change, size_t position, int cpu)
 
 	*group = (struct group){ .planned = position, .cpu = cpu };
 	for (size_t i = 0; i < planned->sources.count; i++) {
-		const struct source *source = &change->plan->sources.items[planned->sources.items[i]];
+		const struct source *source =
+			&change->plan->sources.items[planned->sources.items[i]];
 
 		if (tallies[i] == NO_TALLY ? missing < feeders : change->covered[tallies[i]])
 			continue;
 
-		int fd = open_member(change, planned, i, cpu, group->count ? group->counters->fd : -1);
+		int fd = open_member(change, planned, i, cpu,
+				     group->count ? group->counters->fd : -1);
 
 		if (fd < 0)
 			continue;
@@ -156,10 +160,10 @@ static void open_group(struct change *change, size_t position, int cpu)
 static void open_missing(struct change *change)
 {
 	change->may_pass = false;
-	FOR_EACH(store, &change->counters->ledger.stores)
+	FOR_EACH (store, &change->counters->ledger.stores)
 		store->trouble = (struct verdict){ STATE_OK };
 	for (size_t i = 0; i < change->plan->groups.count; i++)
-		FOR_EACH_CPU(cpu, change->plan->groups.items[i].cpus)
+		FOR_EACH_CPU (cpu, change->plan->groups.items[i].cpus)
 			open_group(change, i, cpu);
 	sort_groups(&change->arriving);
 }
@@ -211,14 +215,14 @@ static void hand_over(struct change *change)
 	size_t stopped = 0;
 
 	/* A shared PMU's event may have moved to the very CPU that is about to open it again. */
-	FOR_EACH(group, &change->leaving) {
+	FOR_EACH (group, &change->leaving) {
 		uint32_t tally = (*group)->counters->tally;
 
 		if (tally != NO_TALLY && !counters->ledger.places.items[tally].wanted &&
 		    !cpuset_has(&change->plan->cpus, (*group)->cpu))
 			stop_group(counters, *group);
 	}
-	FOR_EACH(group, &change->arriving) {
+	FOR_EACH (group, &change->arriving) {
 		while (stopped < change->leaving.count &&
 		       change->leaving.items[stopped]->cpu <= (*group)->cpu)
 			stop_group(counters, change->leaving.items[stopped++]);
@@ -237,7 +241,7 @@ static void close_groups(group_array *groups)
 {
 	ARRAY(int) slow = { 0 };
 
-	FOR_EACH(group, groups) {
+	FOR_EACH (group, groups) {
 		for (size_t i = (*group)->count; i-- > 0;) {
 			const struct counter *counter = &(*group)->counters[i];
 
@@ -271,7 +275,7 @@ static void take_stock(struct counters *counters)
 		for (size_t j = 0; j < ledger->stores.items[i].count; j++)
 			weights[ledger->stores.items[i].first + j] =
 				(uint32_t)counters->plan->sources.items[i].weight;
-	FOR_EACH(group, &counters->groups) {
+	FOR_EACH (group, &counters->groups) {
 		counters->open_count += (*group)->count;
 		for (size_t i = 0; i < (*group)->count; i++)
 			if ((*group)->counters[i].tally != NO_TALLY)
@@ -285,7 +289,7 @@ static void make_batch(struct counters *counters)
 	ARRAY(int) fds = { 0 };
 	bool worthwhile = false;
 
-	FOR_EACH(group, &counters->groups) {
+	FOR_EACH (group, &counters->groups) {
 		worthwhile |= group > counters->groups.items && group[-1]->cpu == (*group)->cpu;
 		for (size_t i = 0; i < (*group)->count; i++)
 			*ARRAY_PUSH(NULL, &fds) = (*group)->counters[i].fd;
@@ -299,14 +303,16 @@ static void make_batch(struct counters *counters)
 static void schedule_repair(struct counters *counters, bool needed)
 {
 	counters->repair_delay =
-		needed ? MIN(counters->repair_delay * 2 ?: FIRST_REPAIR_DELAY, LONGEST_REPAIR_DELAY) : 0;
+		needed ? MIN(counters->repair_delay * 2 ?: FIRST_REPAIR_DELAY, LONGEST_REPAIR_DELAY)
+		       : 0;
 	if (needed)
-		counters->repair_at = MIN(counters->repair_at, kernel_now() + counters->repair_delay);
+		counters->repair_at =
+			MIN(counters->repair_at, kernel_now() + counters->repair_delay);
 }
 
 static bool plan_had_trouble(const struct plan *plan)
 {
-	FOR_EACH(source, &plan->sources)
+	FOR_EACH (source, &plan->sources)
 		if (source->transient)
 			return true;
 	return false;
@@ -321,7 +327,8 @@ void counters_reconcile(struct counters *counters, const struct plan *plan, bool
 
 	AUTO_FREE uint32_t *moved_to =
 		ledger_update(&counters->ledger, &counters->marks, plan, !reloaded, kernel_now());
-	AUTO_FREE bool *covered = change.covered = xcalloc(counters->ledger.places.count, sizeof(bool));
+	AUTO_FREE bool *covered = change.covered =
+		xcalloc(counters->ledger.places.count, sizeof(bool));
 
 	sort_out(&change, moved_to);
 	counters->plan = plan;
@@ -351,7 +358,7 @@ void counters_close(struct counters *counters)
 {
 	batch_free(counters->batch);
 	cgroups_free(counters->cgroups);
-	FOR_EACH(group, &counters->groups)
+	FOR_EACH (group, &counters->groups)
 		kernel_disable((*group)->counters->fd);
 	close_groups(&counters->groups);
 	mark_assign(&counters->now, NULL);

@@ -3,7 +3,10 @@
 #include "daemon/counter/open.h"
 #include "daemon/kernel/kernel.h"
 
-enum { ROUNDS = 2000000, ATTEMPTS = 5 };
+enum {
+	ROUNDS = 2000000,
+	ATTEMPTS = 5
+};
 
 /* Returns the most instructions that a round can take; the least is two. */
 static uint64_t run_loop(uint64_t rounds)

@@ -16,5 +16,6 @@ struct selftest {
 	uint64_t most;
 };
 
-/* `event` is PERF_COUNT_HW_INSTRUCTIONS or PERF_COUNT_HW_CPU_CYCLES. It takes a few milliseconds. */
+/* `event` is PERF_COUNT_HW_INSTRUCTIONS or PERF_COUNT_HW_CPU_CYCLES. It takes a few milliseconds.
+ */
 struct selftest selftest_run(enum perf_hw_id event);

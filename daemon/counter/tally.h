@@ -11,7 +11,8 @@ struct reading {
 };
 
 enum tally_state {
-	TALLY_IDLE, /* nothing is to be counted here now: the CPU is offline, or no longer selected */
+	TALLY_IDLE, /* nothing is to be counted here now: the CPU is offline, or no longer selected
+		     */
 	TALLY_COUNTING,
 	TALLY_GAP, /* something is, and is not being counted */
 };

@@ -5,7 +5,13 @@
 
 #include <daemon/kernel/attribution.skel.h>
 
-enum { CPUS, CHARGES, CONSUMED, PRODUCED, MAPPING_COUNT };
+enum {
+	CPUS,
+	CHARGES,
+	CONSUMED,
+	PRODUCED,
+	MAPPING_COUNT
+};
 
 struct attribution {
 	struct attribution_bpf *bpf;
@@ -31,7 +37,8 @@ static int attach(struct attribution_bpf *bpf)
 {
 	if (attribution_bpf__on_switch__attach(bpf) < 0 ||
 	    attribution_bpf__on_move__attach(bpf) < 0 ||
-	    attribution_bpf__on_mkdir__attach(bpf) < 0 || attribution_bpf__on_rmdir__attach(bpf) < 0)
+	    attribution_bpf__on_mkdir__attach(bpf) < 0 ||
+	    attribution_bpf__on_rmdir__attach(bpf) < 0)
 		return -errno;
 	return 0;
 }
@@ -47,13 +54,20 @@ static int load(struct attribution *attribution, size_t cpus)
 	bpf->maps.cpus.max_entries = cpus;
 	bpf->maps.charges.max_entries = charges;
 	r = bpf_load_result(attribution_bpf__load(bpf));
-	r = r ?: share(attribution, CPUS, &bpf->maps.cpus, cpus * sizeof(struct attribution_cpu), 0);
-	r = r ?: share(attribution, CHARGES, &bpf->maps.charges, charges * sizeof(struct charge), 0);
+	r = r
+		    ?: share(attribution, CPUS, &bpf->maps.cpus,
+			     cpus * sizeof(struct attribution_cpu), 0);
+	r = r
+		    ?: share(attribution, CHARGES, &bpf->maps.charges,
+			     charges * sizeof(struct charge), 0);
 	r = r ?: share(attribution, CONSUMED, &bpf->maps.notices, page, 0);
 	/* The data is mapped twice over, so that a record never wraps. */
-	r = r ?: share(attribution, PRODUCED, &bpf->maps.notices, page + 2 * ATTRIBUTION_RING_SIZE, page);
+	r = r
+		    ?: share(attribution, PRODUCED, &bpf->maps.notices,
+			     page + 2 * ATTRIBUTION_RING_SIZE, page);
 	for (uint32_t account = 1; r == 0 && account < ATTRIBUTION_ACCOUNTS; account++)
-		r = bpf_element(BPF_MAP_UPDATE_ELEM, bpf->maps.free_accounts.map_fd, NULL, &account);
+		r = bpf_element(BPF_MAP_UPDATE_ELEM, bpf->maps.free_accounts.map_fd, NULL,
+				&account);
 	return r ?: attach(bpf);
 }
 
@@ -99,7 +113,8 @@ void attribution_settle(struct attribution *attribution, int cpu)
 void attribution_set_counters(struct attribution *attribution, int cpu, const int *fds,
 			      uint64_t changed)
 {
-	struct attribution_cpu *state = (struct attribution_cpu *)attribution->mappings[CPUS].memory + cpu;
+	struct attribution_cpu *state =
+		(struct attribution_cpu *)attribution->mappings[CPUS].memory + cpu;
 	uint32_t events = attribution->events, first = (uint32_t)cpu * events;
 	int map = attribution->bpf->maps.counters.map_fd;
 	uint64_t unread = 0;
@@ -166,8 +181,10 @@ const struct charge *attribution_charges(const struct attribution *attribution, 
 void attribution_close_account(struct attribution *attribution, uint64_t cgroup, uint32_t account)
 {
 	bpf_element(BPF_MAP_DELETE_ELEM, attribution->bpf->maps.accounts.map_fd, &cgroup, NULL);
-	memset(charges_of(attribution, account), 0, (attribution->events + 1) * sizeof(struct charge));
-	bpf_element(BPF_MAP_UPDATE_ELEM, attribution->bpf->maps.free_accounts.map_fd, NULL, &account);
+	memset(charges_of(attribution, account), 0,
+	       (attribution->events + 1) * sizeof(struct charge));
+	bpf_element(BPF_MAP_UPDATE_ELEM, attribution->bpf->maps.free_accounts.map_fd, NULL,
+		    &account);
 }
 
 int attribution_notice_fd(const struct attribution *attribution)

@@ -5,7 +5,10 @@
 #include "daemon/kernel/attribution.bpf.h"
 
 /* In place of a descriptor: the CPU's type has no such event, or it has and cannot count it now. */
-enum { COUNTER_ABSENT = -2, COUNTER_CLOSED = -1 };
+enum {
+	COUNTER_ABSENT = -2,
+	COUNTER_CLOSED = -1
+};
 
 struct attribution;
 

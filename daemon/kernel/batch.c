@@ -54,7 +54,8 @@ void batch_free(struct batch *batch)
 const struct batch_result *batch_read(struct batch *batch, int cpu, size_t first, size_t count)
 {
 	const uint64_t arguments[] = { first, count };
-	int r = bpf_run_on_cpu(batch->bpf->progs.read_counters.prog_fd, cpu, arguments, LENGTH(arguments));
+	int r = bpf_run_on_cpu(batch->bpf->progs.read_counters.prog_fd, cpu, arguments,
+			       LENGTH(arguments));
 
 	return r < 0 ? NULL : batch->results + first;
 }

@@ -102,7 +102,8 @@ static bool is_allowed(struct request *request, pid_t daemon)
 	request->path[sizeof(request->path) - 1] = '\0';
 	if (*request->path)
 		return describes_events(request->path);
-	return (request->pid == -1 || request->pid == daemon) && !attr->sigtrap && attr->size <= sizeof(request->event) && !is_probe(attr->type);
+	return (request->pid == -1 || request->pid == daemon) && !attr->sigtrap &&
+	       attr->size <= sizeof(request->event) && !is_probe(attr->type);
 }
 
 static _Noreturn void serve(pid_t daemon)

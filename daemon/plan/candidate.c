@@ -7,7 +7,8 @@
 
 #define ALL_LEVELS ((1U << LEVEL_COUNT) - 1)
 
-static const struct verdict not_meant_for_here = { STATE_UNSUPPORTED, "it is meant for another CPU", NULL };
+static const struct verdict not_meant_for_here = { STATE_UNSUPPORTED, "it is meant for another CPU",
+						   NULL };
 
 /* Most sources open on the same CPUs, so they share a set. */
 static const struct cpuset *keep_cpus(struct plan *plan, const struct cpuset *set,
@@ -203,12 +204,14 @@ void candidate_make(struct planner *planner, const struct countable *countable,
 		.peak = from->peak,
 	};
 	if (countable->verdict.state == STATE_UNKNOWN && strchr(from->origin, ':'))
-		ret->event.verdict.reason = arena_printf(arena, "%s: %s", from->origin, countable->verdict.reason);
+		ret->event.verdict.reason =
+			arena_printf(arena, "%s: %s", from->origin, countable->verdict.reason);
 	if (countable->verdict.state == STATE_OK)
 		add_sources(planner, countable, from, ret);
 }
 
-static int resolve_one(struct planner *planner, const struct config_event *from, struct candidate *ret)
+static int resolve_one(struct planner *planner, const struct config_event *from,
+		       struct candidate *ret)
 {
 	struct error *error = planner->error;
 	selection_array found = { 0 };
@@ -241,8 +244,9 @@ int candidate_resolve(struct planner *planner, const char *text, const char *ori
 	/* Sections of one name are alternatives. If none counts, the first says why. */
 	const section_array *sections = &planner->sections.items[position];
 
-	candidate_make(planner, &(struct countable){ .name = text, .verdict = not_meant_for_here }, &bare, ret);
-	FOR_EACH(section, sections) {
+	candidate_make(planner, &(struct countable){ .name = text, .verdict = not_meant_for_here },
+		       &bare, ret);
+	FOR_EACH (section, sections) {
 		struct candidate candidate;
 
 		if (resolve_one(planner, *section, &candidate) < 0)

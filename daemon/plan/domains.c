@@ -40,7 +40,8 @@ static struct domain describe(struct arena *arena, const struct machine *machine
 			      size_t count)
 {
 	struct domain domain = { .id = members->id,
-				 .package = machine->cpus.items[members->cpu].package, .die = machine->cpus.items[members->cpu].die };
+				 .package = machine->cpus.items[members->cpu].package,
+				 .die = machine->cpus.items[members->cpu].die };
 	struct cpuset counted = { 0 }, left_out = { 0 };
 	bool partial = false;
 
@@ -48,7 +49,7 @@ static struct domain describe(struct arena *arena, const struct machine *machine
 		if (machine->cpus.items[member->cpu].package != domain.package)
 			domain.package = domain.die = ID_UNKNOWN;
 		if (machine->cpus.items[member->cpu].die != domain.die)
- domain.die = ID_UNKNOWN;
+			domain.die = ID_UNKNOWN;
 		if (!cpuset_has(&machine->online, member->cpu))
 			continue;
 		domain.online++;

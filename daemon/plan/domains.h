@@ -7,7 +7,7 @@
 struct domain {
 	int id;		      /* 0 for a die or node that the kernel does not name */
 	int package;	      /* ID_UNKNOWN if it spans several */
-	int die; /* likewise, or if the kernel does not name it */
+	int die;	      /* likewise, or if the kernel does not name it */
 	const char *cpus;     /* those counted on, as a list */
 	const char *left_out; /* those online and not counted on, or NULL */
 	unsigned online;

@@ -17,7 +17,7 @@ struct binder {
 	struct choice *choices; /* one for each configured metric */
 	ARRAY(struct candidate *) inputs;
 	struct lookup input_positions;
-	struct lookup constants; /* the calls that the plan lists already */
+	struct lookup constants;	    /* the calls that the plan lists already */
 	const struct config_metric *metric; /* whose formula is at hand */
 	int status;			    /* the first error sticks */
 };
@@ -49,7 +49,8 @@ static const struct candidate *find_input(struct binder *binder, const char *nam
 	return input;
 }
 
-static double note_constant(struct binder *binder, const char *function, const char *argument, size_t value)
+static double note_constant(struct binder *binder, const char *function, const char *argument,
+			    size_t value)
 {
 	struct plan *plan = binder->planner->plan;
 	struct arena *scratch = &binder->planner->scratch;
@@ -57,7 +58,8 @@ static double note_constant(struct binder *binder, const char *function, const c
 
 	if (lookup_get(&binder->constants, call) == NOT_FOUND) {
 		lookup_set(&binder->constants, scratch, call, 0);
-		*ARRAY_PUSH(&plan->arena, &plan->constants) = (struct plan_constant){ function, argument, value };
+		*ARRAY_PUSH(&plan->arena, &plan->constants) =
+			(struct plan_constant){ function, argument, value };
 	}
 	return (double)value;
 }
@@ -75,11 +77,15 @@ static double constant_value(struct binder *binder, const struct formula *node)
 	case FORMULA_SLOTS:
 		return plan->slots ? (double)plan->slots : NAN;
 	case FORMULA_HAS_EVENT:
-		return note_constant(binder, "has_event", node->name, find_input(binder, node->name)->event.verdict.state == STATE_OK);
+		return note_constant(binder, "has_event", node->name,
+				     find_input(binder, node->name)->event.verdict.state ==
+					     STATE_OK);
 	case FORMULA_SOURCE_COUNT:
-		return note_constant(binder, "source_count", node->name, find_input(binder, node->name)->sources.count);
+		return note_constant(binder, "source_count", node->name,
+				     find_input(binder, node->name)->sources.count);
 	case FORMULA_CPU_IS:
-		return note_constant(binder, "strcmp_cpuid_str", node->name, cpu_id_matches(plan->machine->cpu_id, node->name));
+		return note_constant(binder, "strcmp_cpuid_str", node->name,
+				     cpu_id_matches(plan->machine->cpu_id, node->name));
 	default:
 		if (node->kind < FORMULA_ADD)
 			return NAN;
@@ -249,7 +255,7 @@ static void find_common_cpus(struct plan *plan, struct plan_metric *metric)
 
 	/* A cgroup's counts are not kept apart by core type. */
 	metric->for_cgroups = !metric->cpus && metric->inputs.count > 0;
-	FOR_EACH(input, &metric->inputs)
+	FOR_EACH (input, &metric->inputs)
 		metric->for_cgroups &= plan_has_cgroup_event(plan, *input);
 }
 

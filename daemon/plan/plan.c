@@ -46,11 +46,14 @@ static void find_sections(struct planner *planner)
 		if (!event->name)
 			continue;
 		if (lookup_get(positions, event->name) == NOT_FOUND) {
-			lookup_set(positions, &planner->scratch, event->name, planner->sections.count);
+			lookup_set(positions, &planner->scratch, event->name,
+				   planner->sections.count);
 			ARRAY_PUSH(&planner->scratch, &planner->sections);
 		}
 		if (plan_applies_here(planner->plan->machine, event->when))
-			*ARRAY_PUSH(&planner->scratch, &planner->sections.items[lookup_get(positions, event->name)]) = event;
+			*ARRAY_PUSH(&planner->scratch,
+				    &planner->sections.items[lookup_get(positions, event->name)]) =
+				event;
 	}
 }
 
@@ -110,11 +113,11 @@ static int add_line(struct planner *planner, const struct config_event *line, in
 static int add_section(struct planner *planner, const struct config_event *section,
 		       index_array *added)
 {
-	const section_array *applying = &planner->sections.items[lookup_get(&planner->section_positions, section->name)];
+	const section_array *applying =
+		&planner->sections.items[lookup_get(&planner->section_positions, section->name)];
 	struct candidate candidate;
 
-	if (applying->count == 0 || applying->items[0] != section ||
-	    section->on_demand)
+	if (applying->count == 0 || applying->items[0] != section || section->on_demand)
 		return 0;
 	if (candidate_resolve(planner, section->name, section->origin, &candidate) < 0)
 		return -EINVAL;
@@ -134,7 +137,7 @@ static int add_events(struct planner *planner)
 
 bool plan_has_cgroup_event(const struct plan *plan, size_t event)
 {
-	FOR_EACH(position, &plan->cgroup_events)
+	FOR_EACH (position, &plan->cgroup_events)
 		if (*position == event)
 			return true;
 	return false;
@@ -152,7 +155,6 @@ static int add_cgroup_events(struct planner *planner)
 			return -EINVAL;
 	FOR_EACH (position, &added) {
 		const struct plan_event *event = &plan->events.items[*position];
-		
 
 		if (event->shared || event->gauge)
 			return fail(planner->error,

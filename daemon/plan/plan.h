@@ -27,7 +27,7 @@ struct source {
 	const struct cpuset *withheld;
 	struct verdict verdict;
 	bool transient; /* it failed for a cause that can go away */
-	size_t group; /* the one whose counts it takes, or NOT_FOUND */
+	size_t group;	/* the one whose counts it takes, or NOT_FOUND */
 };
 
 struct plan_group {
@@ -71,7 +71,7 @@ struct plan_metric {
 	index_array inputs; /* events */
 	/* Where its inputs cover different CPUs, those that they share. Else NULL. */
 	const struct cpuset *cpus;
-	bool for_cgroups; /* they have all its inputs */
+	bool for_cgroups;  /* they have all its inputs */
 	bool mixes_scopes; /* has shared and per-CPU inputs, so needs every CPU of a domain */
 };
 

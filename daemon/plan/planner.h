@@ -25,11 +25,9 @@ struct planner {
 	struct resolver *resolver;
 	ARRAY(section_array) sections; /* for each name, those that apply to this machine */
 	struct lookup section_positions;
-	struct lookup stems;			     /* to the event that has the series */
+	struct lookup stems; /* to the event that has the series */
 	ARRAY(struct user_group) user_groups;
 };
-
-
 
 /* candidate.c */
 void candidate_make(struct planner *planner, const struct countable *countable,

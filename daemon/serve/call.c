@@ -5,7 +5,9 @@
 #include "daemon/serve/varlink.h"
 
 /* A buffer that one huge reply needed is given back. */
-enum { KEPT_REPLY_SIZE = 4 << 20 };
+enum {
+	KEPT_REPLY_SIZE = 4 << 20
+};
 
 static struct text *begin(struct call *call, const char *error)
 {
@@ -31,11 +33,13 @@ static void finish(struct call *call, bool continues)
 
 	text_add(out, continues ? "},\"continues\":true}" : "}}");
 	if (out->length >= WAITING_LIMIT) {
-		call_fail(call, ERROR_UNAVAILABLE, "the reply is past the limit of 64 MiB; ask for a coarser level");
+		call_fail(call, ERROR_UNAVAILABLE,
+			  "the reply is past the limit of 64 MiB; ask for a coarser level");
 		return;
 	}
 	if (!call->oneway)
-		connection_send(connection, &(struct iovec){ text_string(out), out->length + 1 }, 1);
+		connection_send(connection, &(struct iovec){ text_string(out), out->length + 1 },
+				1);
 	if (out->room > KEPT_REPLY_SIZE) {
 		text_free(out);
 		snapshot_free(&server->snapshot);
@@ -80,7 +84,8 @@ void call_invalid(struct call *call, const char *parameter, const char *reason)
 	call_reply(call);
 }
 
-bool call_get_integer(struct call *call, const char *name, uint64_t least, uint64_t most, uint64_t *value)
+bool call_get_integer(struct call *call, const char *name, uint64_t least, uint64_t most,
+		      uint64_t *value)
 {
 	const cJSON *given = json_get(call->parameters, name);
 	struct error error;

@@ -8,7 +8,8 @@
 enum {
 	READ_SIZE = 2048,
 	ACCEPTS_PER_TURN = 16,
-	/* Closing with input unread would reset the connection and lose the reply, so some is read. */
+	/* Closing with input unread would reset the connection and lose the reply, so some is read.
+	 */
 	DISCARD_LIMIT = 4 << 20,
 };
 
@@ -86,8 +87,8 @@ static void shed_load(const struct connection *asking)
 	struct connection *connection;
 
 	for (enum rank rank = RANK_ANYONE; rank <= asking->rank && waiting > WAITING_LIMIT; rank++)
-		LIST_FOREACH(listener, &listeners, link)
-			TAILQ_FOREACH(connection, &listener->connections, link)
+		LIST_FOREACH (listener, &listeners, link)
+			TAILQ_FOREACH (connection, &listener->connections, link)
 				if (waiting > WAITING_LIMIT && connection != asking &&
 				    connection->rank == rank && rank != RANK_LEASE &&
 				    connection->output.length + connection->held > 0)
@@ -200,7 +201,8 @@ static void take_turn(struct connection *connection)
 	bool is_done = !has_more && connection->output.length == 0 && !connection->answering;
 
 	if (connection->discarded > DISCARD_LIMIT ||
-	    (connection->at_end && (is_done || (connection->answering && peer_is_gone(connection))))) {
+	    (connection->at_end &&
+	     (is_done || (connection->answering && peer_is_gone(connection))))) {
 		connection_drop(connection);
 		return;
 	}
@@ -222,7 +224,8 @@ static void on_readable(int fd, UNUSED short what, void *context)
 	/* A whole TLS record, so that none of it is left where the loop cannot see it. */
 	char *end = text_reserve(&connection->input, connection->tls ? TLS_RECORD_SIZE : READ_SIZE);
 	size_t room = connection->input.room - connection->input.length - 1;
-	ssize_t got = connection->tls ? tls_read(connection->tls, end, room) : recv(fd, end, room, 0);
+	ssize_t got =
+		connection->tls ? tls_read(connection->tls, end, room) : recv(fd, end, room, 0);
 
 	if (got < 0 && errno == EAGAIN)
 		return;
@@ -254,8 +257,9 @@ static struct connection *choose_victim(struct listener *listener, enum rank hig
 	struct connection *connection, *victim = NULL, *own = NULL;
 	size_t own_count = 0;
 
-	TAILQ_FOREACH(connection, &listener->connections, link) {
-		if (connection->dropped || connection->rank > highest || connection->rank == RANK_LEASE)
+	TAILQ_FOREACH (connection, &listener->connections, link) {
+		if (connection->dropped || connection->rank > highest ||
+		    connection->rank == RANK_LEASE)
 			continue;
 		if (!victim || connection->rank < victim->rank)
 			victim = connection;
@@ -272,17 +276,20 @@ static void admit(struct listener *listener, int fd)
 
 	connection->listener = listener;
 	connection->fd = fd;
-	connection->readable = event_new(listener->loop, fd, EV_READ | EV_PERSIST, on_readable, connection);
-	connection->writable = event_new(listener->loop, fd, EV_WRITE | EV_PERSIST, on_writable, connection);
+	connection->readable =
+		event_new(listener->loop, fd, EV_READ | EV_PERSIST, on_readable, connection);
+	connection->writable =
+		event_new(listener->loop, fd, EV_WRITE | EV_PERSIST, on_writable, connection);
 	connection->turn = evtimer_new(listener->loop, on_turn, connection);
 	if (listener->tls)
 		connection->tls = tls_stream_new(listener->tls, fd);
 	if (protocol->greet)
 		protocol->greet(connection);
 
-	struct connection *victim = listener->count < CONNECTION_LIMIT
-					    ? NULL
-					    : choose_victim(listener, connection->rank, connection->user);
+	struct connection *victim =
+		listener->count < CONNECTION_LIMIT
+			? NULL
+			: choose_victim(listener, connection->rank, connection->user);
 
 	if (victim)
 		connection_drop(victim);
@@ -302,7 +309,7 @@ static bool free_a_descriptor(void)
 	struct connection *victim = NULL;
 
 	for (enum rank rank = RANK_ANYONE; rank < RANK_LEASE && !victim; rank++)
-		LIST_FOREACH(listener, &listeners, link) {
+		LIST_FOREACH (listener, &listeners, link) {
 			struct connection *found = choose_victim(listener, rank, (uid_t)-1);
 
 			if (found && (!fullest || listener->count > fullest->count)) {
@@ -347,7 +354,8 @@ static void on_rested(UNUSED int fd, UNUSED short what, void *context)
 		event_add(listener->acceptable, NULL);
 }
 
-struct listener *listener_new(struct event_base *loop, const struct protocol *protocol, void *context)
+struct listener *listener_new(struct event_base *loop, const struct protocol *protocol,
+			      void *context)
 {
 	struct listener *listener = xcalloc(1, sizeof(*listener));
 
@@ -370,7 +378,8 @@ void listener_set_socket(struct listener *listener, int fd)
 	if (fd < 0)
 		return;
 	evutil_make_socket_nonblocking(fd);
-	listener->acceptable = event_new(listener->loop, fd, EV_READ | EV_PERSIST, on_acceptable, listener);
+	listener->acceptable =
+		event_new(listener->loop, fd, EV_READ | EV_PERSIST, on_acceptable, listener);
 	event_add(listener->acceptable, NULL);
 }
 
@@ -378,7 +387,8 @@ void listener_free(struct listener *listener)
 {
 	if (!listener)
 		return;
-	for (struct connection *connection = TAILQ_FIRST(&listener->connections), *next; connection; connection = next) {
+	for (struct connection *connection = TAILQ_FIRST(&listener->connections), *next; connection;
+	     connection = next) {
 		next = TAILQ_NEXT(connection, link);
 		connection_free(connection);
 	}
@@ -393,7 +403,7 @@ size_t connections_open(void)
 	const struct listener *listener;
 	size_t count = 0;
 
-	LIST_FOREACH(listener, &listeners, link)
+	LIST_FOREACH (listener, &listeners, link)
 		count += listener->count;
 	return count;
 }

@@ -12,7 +12,10 @@
 #include "base/text.h"
 #include "daemon/serve/tls.h"
 
-enum { CONNECTION_LIMIT = 256, WAITING_LIMIT = 64 << 20 };
+enum {
+	CONNECTION_LIMIT = 256,
+	WAITING_LIMIT = 64 << 20
+};
 
 /* Who gives way to whom. */
 enum rank {
@@ -37,8 +40,8 @@ struct connection {
 	uid_t user;
 	bool answering; /* its last request is not fully answered, so the next must wait */
 	bool reading;
-	bool at_end;	 /* the peer will send no more */
-	bool finishing;	 /* it closes once its output is sent */
+	bool at_end;	  /* the peer will send no more */
+	bool finishing;	  /* it closes once its output is sent */
 	size_t discarded; /* input that came after that */
 	bool dropped;
 };
@@ -48,7 +51,8 @@ struct protocol {
 	size_t input_limit; /* no more is read while the input is longer */
 	/* Optional. Sets the rank and user of a new connection. */
 	void (*greet)(struct connection *connection);
-	/* Serves the first request in the input. Returns its length, or 0 if it is not whole yet. */
+	/* Serves the first request in the input. Returns its length, or 0 if it is not whole yet.
+	 */
 	size_t (*serve)(struct connection *connection);
 	/* Optional. The connection is about to be freed. */
 	void (*part)(struct connection *connection);

@@ -32,7 +32,8 @@ static uint64_t count_descriptors(void)
 struct cost cost_measure(void)
 {
 	static int memory = -1;
-	struct cost cost = { .cpu_time = clock_now(CLOCK_PROCESS_CPUTIME_ID), .descriptors = count_descriptors() };
+	struct cost cost = { .cpu_time = clock_now(CLOCK_PROCESS_CPUTIME_ID),
+			     .descriptors = count_descriptors() };
 	struct rlimit limit;
 	char pages[128] = "", *next;
 

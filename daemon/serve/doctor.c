@@ -19,39 +19,48 @@ struct report {
 };
 
 /* Subjects with the same cause make one finding. */
-static void add_finding(struct report *report, const char *verdict, const char *subject, const char *cause, const char *remedy)
+static void add_finding(struct report *report, const char *verdict, const char *subject,
+			const char *cause, const char *remedy)
 {
 	size_t position = lookup_get(&report->by_cause, cause);
 
 	if (position == NOT_FOUND) {
 		position = report->findings.count;
 		lookup_set(&report->by_cause, &report->arena, cause, position);
-		*ARRAY_PUSH(&report->arena, &report->findings) = (struct finding){ verdict, { 0 }, cause, remedy };
+		*ARRAY_PUSH(&report->arena, &report->findings) =
+			(struct finding){ verdict, { 0 }, cause, remedy };
 	}
 	*ARRAY_PUSH(&report->arena, &report->findings.items[position].subjects) = subject;
 }
 
-static void examine_event(struct report *findings, const struct window *window, const struct plan_event *event)
+static void examine_event(struct report *findings, const struct window *window,
+			  const struct plan_event *event)
 {
 	struct verdict verdict = event_verdict(window, event);
 	struct sum sum;
 
 	if (verdict.state != STATE_OK) {
-		add_finding(findings, verdict.state == STATE_PAUSED ? "note" : "problem", event->name, verdict.reason, verdict.remedy);
+		add_finding(findings, verdict.state == STATE_PAUSED ? "note" : "problem",
+			    event->name, verdict.reason, verdict.remedy);
 		return;
 	}
 	sum_event(window, event, (struct scope){ LEVEL_SYSTEM, ALL_SOURCES, NULL }, &sum);
 	if (sum.gaps > 0) {
 		verdict = event_gap_verdict(window, event);
 		add_finding(findings, "problem", event->name,
-		       arena_printf(&findings->arena, "not counted on every CPU: %s", verdict.reason), verdict.remedy);
+			    arena_printf(&findings->arena, "not counted on every CPU: %s",
+					 verdict.reason),
+			    verdict.remedy);
 	} else if (event->multiplexed && sum_coverage(&sum) < FULL_COVERAGE) {
 		bool watchdog = kernel_setting("nmi_watchdog", 0);
 
-		add_finding(findings, "note", event->name,
-		       watchdog ? "taking turns on the PMU, so counts are estimates; the NMI watchdog holds one counter"
-				: "taking turns on the PMU, so counts are estimates",
-		       watchdog ? "sysctl kernel.nmi_watchdog=0   # or count fewer hardware events" : "count fewer hardware events");
+		add_finding(
+			findings, "note", event->name,
+			watchdog ? "taking turns on the PMU, so counts are estimates; the NMI "
+				   "watchdog holds one counter"
+				 : "taking turns on the PMU, so counts are estimates",
+			watchdog ? "sysctl kernel.nmi_watchdog=0   # or count fewer hardware events"
+				 : "count fewer hardware events");
 	} else {
 		add_finding(findings, "ok", event->name, "counted all the time", NULL);
 	}
@@ -64,13 +73,22 @@ static void test_on_loop(struct report *findings, enum perf_hw_id event, const c
 	uintmax_t counted = test.counted, least = test.least, most = test.most;
 
 	if (test.outcome == SELFTEST_TRUE)
-		add_finding(findings, "ok", subject, arena_printf(&findings->arena, "a known loop counts truly (%ju %s)", counted, name), NULL);
+		add_finding(findings, "ok", subject,
+			    arena_printf(&findings->arena, "a known loop counts truly (%ju %s)",
+					 counted, name),
+			    NULL);
 	else if (test.outcome == SELFTEST_NOT_RUN)
-		add_finding(findings, "note", subject, "not run: the event is missing here, or got no counter to itself", NULL);
+		add_finding(findings, "note", subject,
+			    "not run: the event is missing here, or got no counter to itself",
+			    NULL);
 	else
 		add_finding(findings, "problem", subject,
-		       arena_printf(&findings->arena, "this PMU does not count truly: a loop of %ju to %ju %s counted %ju", least, most, name, counted),
-		       "distrust hardware events here; ask the hypervisor's operator for a working virtual PMU");
+			    arena_printf(&findings->arena,
+					 "this PMU does not count truly: a loop of %ju to %ju %s "
+					 "counted %ju",
+					 least, most, name, counted),
+			    "distrust hardware events here; ask the hypervisor's operator for a "
+			    "working virtual PMU");
 }
 
 static void examine_machine(struct report *findings, const struct window *window, bool test_pmu)
@@ -79,16 +97,21 @@ static void examine_machine(struct report *findings, const struct window *window
 	const struct cgroups *cgroups = window->counters->cgroups;
 	const char *left_out = plan->levels[LEVEL_SYSTEM].list.items->left_out;
 
-	FOR_EACH(metric, &plan->metrics)
+	FOR_EACH (metric, &plan->metrics)
 		if (metric->reason)
-			add_finding(findings, "problem", metric->config->name, metric->reason, NULL);
+			add_finding(findings, "problem", metric->config->name, metric->reason,
+				    NULL);
 	if (cgroups && cgroups->verdict.state != STATE_OK)
-		add_finding(findings, "problem", "cgroups", cgroups->verdict.reason, cgroups->verdict.remedy);
+		add_finding(findings, "problem", "cgroups", cgroups->verdict.reason,
+			    cgroups->verdict.remedy);
 	else if (cgroups && cgroup_tree_overflow(cgroups->tree) > 0)
-		add_finding(findings, "problem", "cgroups", "some are past the limit of 4096, and are summed as (overflow)",
-		       "match fewer cgroups, or shorten `linger`");
+		add_finding(findings, "problem", "cgroups",
+			    "some are past the limit of 4096, and are summed as (overflow)",
+			    "match fewer cgroups, or shorten `linger`");
 	if (left_out)
-		add_finding(findings, "note", "CPUs", arena_printf(&findings->arena, "the sums leave out CPUs %s", left_out), "cpus = all");
+		add_finding(findings, "note", "CPUs",
+			    arena_printf(&findings->arena, "the sums leave out CPUs %s", left_out),
+			    "cpus = all");
 	if (test_pmu && plan->machine->core_pmu_count > 0 && !plan->paused) {
 		test_on_loop(findings, PERF_COUNT_HW_INSTRUCTIONS, "instructions");
 		test_on_loop(findings, PERF_COUNT_HW_CPU_CYCLES, "cycles");
@@ -99,16 +122,16 @@ void doctor_write(struct text *out, const struct window *window, bool test_pmu)
 {
 	struct report findings = { 0 };
 
-	FOR_EACH(event, &window->counters->plan->events)
+	FOR_EACH (event, &window->counters->plan->events)
 		examine_event(&findings, window, event);
 	examine_machine(&findings, window, test_pmu);
 
 	json_open(out, "findings", '[');
-	FOR_EACH(finding, &findings.findings) {
+	FOR_EACH (finding, &findings.findings) {
 		json_open(out, NULL, '{');
 		json_string(out, "verdict", finding->verdict);
 		json_open(out, "subjects", '[');
-		FOR_EACH(subject, &finding->subjects)
+		FOR_EACH (subject, &finding->subjects)
 			json_string(out, NULL, *subject);
 		json_close(out, ']');
 		json_string(out, "cause", finding->cause);

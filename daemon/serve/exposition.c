@@ -19,8 +19,8 @@ static void add_escaped(struct text *out, const char *string, bool quotes_too)
 	}
 }
 
-void exposition_family(struct text *out, enum exposition_format format, const char *name, bool gauge,
-		       const char *help)
+void exposition_family(struct text *out, enum exposition_format format, const char *name,
+		       bool gauge, const char *help)
 {
 	const char *suffix = strrchr(name, '_'), *type = gauge ? " gauge\n" : " counter\n";
 	size_t length = strlen(name);
@@ -28,7 +28,8 @@ void exposition_family(struct text *out, enum exposition_format format, const ch
 	/* OpenMetrics names a family without the suffix that its samples have. */
 	if (format == FORMAT_OPENMETRICS && !gauge) {
 		length = (size_t)(suffix - name);
-	} else if (format == FORMAT_OPENMETRICS && after_prefix(name, "pmcmon_") && streq(suffix, "_info")) {
+	} else if (format == FORMAT_OPENMETRICS && after_prefix(name, "pmcmon_") &&
+		   streq(suffix, "_info")) {
 		length = (size_t)(suffix - name);
 		type = " info\n";
 	}

@@ -10,8 +10,8 @@ enum exposition_format {
 };
 
 /* `name` is that of the samples: a counter's ends in _total. */
-void exposition_family(struct text *out, enum exposition_format format, const char *name, bool gauge,
-		       const char *help);
+void exposition_family(struct text *out, enum exposition_format format, const char *name,
+		       bool gauge, const char *help);
 
 /* Adds a label to a list that has no braces yet. */
 void exposition_label(struct text *labels, const char *name, const char *value);

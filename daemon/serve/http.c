@@ -10,7 +10,9 @@
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
-enum { TOKEN_LIMIT = 4096 };
+enum {
+	TOKEN_LIMIT = 4096
+};
 
 struct credentials {
 	struct tls_context *tls;
@@ -39,8 +41,9 @@ struct http {
 	struct text head;
 };
 
-static void respond(struct connection *connection, const struct http_request *request, const char *status,
-		    const char *type, const char *more_headers, const char *body, size_t length)
+static void respond(struct connection *connection, const struct http_request *request,
+		    const char *status, const char *type, const char *more_headers,
+		    const char *body, size_t length)
 {
 	struct text *head = &((struct http *)connection->listener->context)->head;
 	bool closing = !request->keep_alive || request->refusal;
@@ -76,11 +79,13 @@ static void compress_page(struct http *http, struct page *page)
 
 	size_t room = libdeflate_gzip_compress_bound(http->compressor, page->plain.length);
 
-	page->gzipped.length = libdeflate_gzip_compress(http->compressor, page->plain.data, page->plain.length,
-							text_reserve(&page->gzipped, room), room);
+	page->gzipped.length =
+		libdeflate_gzip_compress(http->compressor, page->plain.data, page->plain.length,
+					 text_reserve(&page->gzipped, room), room);
 }
 
-static void serve_metrics(struct http *http, struct connection *connection, const struct http_request *request)
+static void serve_metrics(struct http *http, struct connection *connection,
+			  const struct http_request *request)
 {
 	static const char *const types[FORMAT_COUNT] = {
 		"text/plain; version=0.0.4; charset=utf-8",
@@ -93,7 +98,8 @@ static void serve_metrics(struct http *http, struct connection *connection, cons
 	if (page->reading != http->monitor->shared_readings) {
 		page->reading = http->monitor->shared_readings;
 		page->plain.length = page->gzipped.length = 0;
-		metrics_write(&page->metrics, &page->plain, request->format, http->monitor, &window);
+		metrics_write(&page->metrics, &page->plain, request->format, http->monitor,
+			      &window);
 	}
 	if (request->gzip && page->gzipped.length == 0)
 		compress_page(http, page);
@@ -102,14 +108,17 @@ static void serve_metrics(struct http *http, struct connection *connection, cons
 				"the reply is past the limit of 64 MiB; export a coarser level\n");
 	else
 		respond(connection, request, "200 OK", types[request->format],
-			request->gzip ? "Content-Encoding: gzip\r\nVary: Accept, Accept-Encoding\r\n" : "Vary: Accept, Accept-Encoding\r\n",
+			request->gzip
+				? "Content-Encoding: gzip\r\nVary: Accept, Accept-Encoding\r\n"
+				: "Vary: Accept, Accept-Encoding\r\n",
 			body->data, body->length);
 }
 
 /* Takes the same time wherever the two differ. */
 static bool token_matches(const char *token, const char *given)
 {
-	size_t length = strlen(token), given_length = strlen(given), difference = length ^ given_length;
+	size_t length = strlen(token), given_length = strlen(given),
+	       difference = length ^ given_length;
 
 	for (size_t i = 0; i < given_length; i++)
 		difference |= (unsigned char)(token[i % length] ^ given[i]);
@@ -121,23 +130,28 @@ static void refuse(struct connection *connection, const struct http_request *req
 	const char *status = request->refusal;
 
 	if (after_prefix(status, "405"))
-		respond_plainly(connection, request, status, "Allow: GET, HEAD\r\n", "only GET and HEAD are served\n");
+		respond_plainly(connection, request, status, "Allow: GET, HEAD\r\n",
+				"only GET and HEAD are served\n");
 	else if (after_prefix(status, "431"))
-		respond_plainly(connection, request, status, "", "the headers are past the limit of 16 KiB\n");
+		respond_plainly(connection, request, status, "",
+				"the headers are past the limit of 16 KiB\n");
 	else if (after_prefix(status, "413"))
 		respond_plainly(connection, request, status, "", "a request takes no body\n");
 	else
-		respond_plainly(connection, request, status, "", "this is not an HTTP/1.1 request\n");
+		respond_plainly(connection, request, status, "",
+				"this is not an HTTP/1.1 request\n");
 }
 
 static size_t serve(struct connection *connection)
 {
-	static const char index[] = "<!doctype html>\n<title>pmcmon</title>\n<h1>pmcmon " PMCMON_VERSION
-				    "</h1>\n<p><a href=\"metrics\">/metrics</a></p>\n";
+	static const char index[] =
+		"<!doctype html>\n<title>pmcmon</title>\n<h1>pmcmon " PMCMON_VERSION
+		"</h1>\n<p><a href=\"metrics\">/metrics</a></p>\n";
 	struct http *http = connection->listener->context;
 	const char *token = http->credentials.token;
 	struct http_request request;
-	size_t length = http_request_parse(connection->input.data, connection->input.length, &request);
+	size_t length =
+		http_request_parse(connection->input.data, connection->input.length, &request);
 
 	if (length == 0)
 		return 0;
@@ -146,11 +160,13 @@ static size_t serve(struct connection *connection)
 	else if (streq(request.path, "/healthz"))
 		respond_plainly(connection, &request, "200 OK", "", "ok\n");
 	else if (token && !token_matches(token, request.token ?: ""))
-		respond_plainly(connection, &request, "401 Unauthorized", "WWW-Authenticate: Bearer\r\n", "a bearer token is needed\n");
+		respond_plainly(connection, &request, "401 Unauthorized",
+				"WWW-Authenticate: Bearer\r\n", "a bearer token is needed\n");
 	else if (streq(request.path, "/metrics"))
 		serve_metrics(http, connection, &request);
 	else if (streq(request.path, "/"))
-		respond(connection, &request, "200 OK", "text/html; charset=utf-8", "", index, sizeof(index) - 1);
+		respond(connection, &request, "200 OK", "text/html; charset=utf-8", "", index,
+			sizeof(index) - 1);
 	else
 		respond_plainly(connection, &request, "404 Not Found", "", "try /metrics\n");
 	return length;
@@ -218,7 +234,8 @@ static int read_token(const char *path, char **ret, struct error *error)
 	return 0;
 }
 
-static int credentials_load(const struct config *config, struct credentials *ret, struct error *error)
+static int credentials_load(const struct config *config, struct credentials *ret,
+			    struct error *error)
 {
 	struct text authority = { 0 };
 
@@ -227,7 +244,8 @@ static int credentials_load(const struct config *config, struct credentials *ret
 	ret->authority = text_string(&authority);
 	if (config->tls_certificate && !(ret->tls = tls_context_new(config, error)))
 		return -EINVAL;
-	return config->bearer_token_file ? read_token(config->bearer_token_file, &ret->token, error) : 0;
+	return config->bearer_token_file ? read_token(config->bearer_token_file, &ret->token, error)
+					 : 0;
 }
 
 int http_check(const struct config *config, struct error *error)
@@ -243,10 +261,13 @@ static int move_socket(struct http *http, const struct config *config, struct er
 	int fd = -1;
 
 	listener_set_socket(http->listener, -1);
-	if (config->listen &&
-	    (fd = socket_listen_tcp(config->listen, &config->listen_address, config->listen_address_size, error)) < 0) {
+	if (config->listen && (fd = socket_listen_tcp(config->listen, &config->listen_address,
+						      config->listen_address_size, error)) < 0) {
 		if (http->address)
-			listener_set_socket(http->listener, socket_listen_tcp(http->address, &http->bound, http->bound_size, &(struct error){ 0 }));
+			listener_set_socket(http->listener,
+					    socket_listen_tcp(http->address, &http->bound,
+							      http->bound_size,
+							      &(struct error){ 0 }));
 		return -EADDRNOTAVAIL;
 	}
 	listener_set_socket(http->listener, fd);
@@ -274,7 +295,7 @@ int http_configure(struct http *http, const struct config *config, struct error 
 	http->listener->tls = fresh.tls;
 	/* Those who came in under other terms must come in again. */
 	if (moved || !fresh.tls != !other.tls || !streq(fresh.authority, other.authority ?: ""))
-		TAILQ_FOREACH(connection, &http->listener->connections, link)
+		TAILQ_FOREACH (connection, &http->listener->connections, link)
 			connection_drop(connection);
 	return 0;
 }

@@ -59,7 +59,8 @@ static enum exposition_format choose_format(char *list)
 	while (next_preference(&list, &item)) {
 		bool open = strcasecmp(item.name, "application/openmetrics-text") == 0 &&
 			    (!item.version || streq(item.version, "1.0.0"));
-		bool plain = (strcasecmp(item.name, "text/plain") == 0 && (!item.version || streq(item.version, "0.0.4"))) ||
+		bool plain = (strcasecmp(item.name, "text/plain") == 0 &&
+			      (!item.version || streq(item.version, "0.0.4"))) ||
 			     streq(item.name, "*/*");
 
 		if ((open || plain) && item.quality > best) {
@@ -128,7 +129,7 @@ static char *find_end(char *input, size_t length)
 {
 	char *limit = input + length;
 
-	for (char *feed = input; (feed = memchr(feed, '\n', (size_t)(limit - feed))); ) {
+	for (char *feed = input; (feed = memchr(feed, '\n', (size_t)(limit - feed)));) {
 		feed++;
 		if (feed < limit && feed[0] == '\n')
 			return feed + 1;

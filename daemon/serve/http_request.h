@@ -3,7 +3,9 @@
 
 #include "daemon/serve/exposition.h"
 
-enum { HTTP_HEADER_LIMIT = 16 << 10 };
+enum {
+	HTTP_HEADER_LIMIT = 16 << 10
+};
 
 /* The strings lie in the input. */
 struct http_request {

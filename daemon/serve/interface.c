@@ -8,7 +8,10 @@
 #include "proto/perf_format.h"
 #include "proto/words.h"
 
-enum { MOST_PARAMETERS = 32, WORD_SIZE = 32 };
+enum {
+	MOST_PARAMETERS = 32,
+	WORD_SIZE = 32
+};
 
 EMBED(main_description, "proto/io.pmcmon.varlink");
 EMBED(sampling_description, "proto/io.pmcmon.sampling.varlink");
@@ -54,7 +57,8 @@ static size_t read_declaration(const struct interface *interface, const char *me
 			continue;
 		}
 		parameter->given = false;
-		if (sscanf(next, "%31[a-z_0-9]: %31[^,) \n]%n", parameter->name, parameter->type, &length) != 2)
+		if (sscanf(next, "%31[a-z_0-9]: %31[^,) \n]%n", parameter->name, parameter->type,
+			   &length) != 2)
 			break;
 		count++;
 	}
@@ -67,7 +71,7 @@ static bool has_type(const cJSON *value, const char *type)
 	const cJSON *item;
 
 	if (item_type) {
-		cJSON_ArrayForEach(item, value)
+		cJSON_ArrayForEach (item, value)
 			if (!has_type(item, item_type))
 				return false;
 		return cJSON_IsArray(value);
@@ -77,11 +81,13 @@ static bool has_type(const cJSON *value, const char *type)
 	if (streq(type, "float"))
 		return isfinite(cJSON_GetNumberValue(value));
 	if (streq(type, "int"))
-		return fabs(cJSON_GetNumberValue(value)) <= 0x1p53 && value->valuedouble == rint(value->valuedouble);
+		return fabs(cJSON_GetNumberValue(value)) <= 0x1p53 &&
+		       value->valuedouble == rint(value->valuedouble);
 	return cJSON_IsString(value); /* or an enumeration, whose values the method checks */
 }
 
-static int check_one(struct parameter *parameters, size_t count, const cJSON *value, struct error *error)
+static int check_one(struct parameter *parameters, size_t count, const cJSON *value,
+		     struct error *error)
 {
 	struct parameter *parameter = parameters;
 

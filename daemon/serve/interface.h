@@ -19,5 +19,5 @@ const struct interface *interface_find(const char *name, size_t length);
  * Checks parameters against the method's declaration, and removes those that are null. Returns
  * the name of the first that is wrong, with the cause in `error`; or NULL.
  */
-const char *interface_check(const struct interface *interface, const char *method, cJSON *parameters,
-			    struct error *error);
+const char *interface_check(const struct interface *interface, const char *method,
+			    cJSON *parameters, struct error *error);

@@ -5,7 +5,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-enum { LEASE_LIMIT = 1024, NAME_LIMIT = 128 };
+enum {
+	LEASE_LIMIT = 1024,
+	NAME_LIMIT = 128
+};
 
 struct lease {
 	char name[NAME_LIMIT + 1];
@@ -24,7 +27,8 @@ struct leases {
 
 bool lease_name_is_valid(const char *name)
 {
-	size_t length = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._:@-");
+	size_t length =
+		strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._:@-");
 
 	return length > 0 && length <= NAME_LIMIT && !name[length] && name[0] != '.';
 }
@@ -36,7 +40,8 @@ static int open_directory(const struct leases *leases)
 
 	mkdir(leases->directory.data, 0755);
 
-	AUTO_CLOSE int fd = open(leases->directory.data, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_CLOSE int fd =
+		open(leases->directory.data, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return -errno;
@@ -50,7 +55,8 @@ static int save(const struct leases *leases, const char *name, uint64_t until)
 	if (directory < 0)
 		return directory;
 
-	AUTO_CLOSE int file = openat(directory, ".new", O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+	AUTO_CLOSE int file = openat(directory, ".new",
+				     O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
 
 	if (file < 0 || (until && dprintf(file, "%ju\n", (uintmax_t)(until / MICROSECOND)) < 0) ||
 	    renameat(directory, ".new", directory, name) < 0)
@@ -68,7 +74,7 @@ static void erase(const struct leases *leases, const char *name)
 
 static struct lease *find(const struct leases *leases, const char *name, const void *holder)
 {
-	FOR_EACH(lease, &leases->list)
+	FOR_EACH (lease, &leases->list)
 		if (name ? streq(lease->name, name) : lease->holder == holder)
 			return lease;
 	return NULL;
@@ -80,7 +86,7 @@ static int settle(struct leases *leases)
 	uint64_t now = clock_now(CLOCK_REALTIME), next = UINT64_MAX;
 	size_t kept = 0;
 
-	FOR_EACH(lease, &leases->list) {
+	FOR_EACH (lease, &leases->list) {
 		if (lease->until == 0 || lease->until > now) {
 			next = MIN(next, lease->until ?: UINT64_MAX);
 			leases->list.items[kept++] = *lease;
@@ -96,7 +102,8 @@ static int settle(struct leases *leases)
 		event_add(leases->expiry, &wait);
 	}
 	if (leases->monitor && leases->monitor->paused != (kept > 0))
-		log_info(kept > 0 ? "lending the hardware counters" : "taking the hardware counters back");
+		log_info(kept > 0 ? "lending the hardware counters"
+				  : "taking the hardware counters back");
 	return leases->monitor ? monitor_pause(leases->monitor, kept > 0) : 0;
 }
 
@@ -157,8 +164,8 @@ void leases_free(struct leases *leases)
 	free(leases);
 }
 
-int leases_take(struct leases *leases, const char *name, const void *holder, pid_t pid, uint64_t duration,
-		struct error *error)
+int leases_take(struct leases *leases, const char *name, const void *holder, pid_t pid,
+		uint64_t duration, struct error *error)
 {
 	uint64_t now = clock_now(CLOCK_REALTIME), until = duration ? now + duration : 0;
 	struct lease *lease = find(leases, name, holder);
@@ -167,10 +174,13 @@ int leases_take(struct leases *leases, const char *name, const void *holder, pid
 	if (!lease && leases->list.count == LEASE_LIMIT)
 		return fail(error, "the limit of %d leases is reached", LEASE_LIMIT);
 	if (name && (r = save(leases, name, until)) < 0)
-		return fail(error, "cannot keep the lease in %s: %s", leases->directory.data, strerror(-r));
+		return fail(error, "cannot keep the lease in %s: %s", leases->directory.data,
+			    strerror(-r));
 	if (!lease) {
 		lease = ARRAY_PUSH(NULL, &leases->list);
-		*lease = (struct lease){ .holder = name ? NULL : holder, .pid = name ? 0 : pid, .since = now };
+		*lease = (struct lease){ .holder = name ? NULL : holder,
+					 .pid = name ? 0 : pid,
+					 .since = now };
 		memccpy(lease->name, name ?: "", '\0', sizeof(lease->name));
 	}
 	lease->until = until;
@@ -200,7 +210,7 @@ bool leases_held_by(const struct leases *leases, const void *holder)
 void leases_write(const struct leases *leases, struct text *out)
 {
 	json_open(out, "leases", '[');
-	FOR_EACH(lease, &leases->list) {
+	FOR_EACH (lease, &leases->list) {
 		json_open(out, NULL, '{');
 		if (lease->holder)
 			json_integer(out, "pid", lease->pid);

@@ -18,8 +18,8 @@ void leases_freeze(struct leases *leases);
 bool lease_name_is_valid(const char *name);
 
 /* A lease is found by its name or, if that is NULL, by its holder. A `duration` of 0 has no end. */
-int leases_take(struct leases *leases, const char *name, const void *holder, pid_t pid, uint64_t duration,
-		struct error *error);
+int leases_take(struct leases *leases, const char *name, const void *holder, pid_t pid,
+		uint64_t duration, struct error *error);
 void leases_release(struct leases *leases, const char *name, const void *holder);
 bool leases_held_by(const struct leases *leases, const void *holder);
 

@@ -30,7 +30,9 @@ static bool get_name(struct call *call, const char **ret)
 	*ret = json_get_string(call->parameters, "name");
 	if (!*ret || lease_name_is_valid(*ret))
 		return true;
-	call_invalid(call, "name", "a lease's name is up to 128 letters, digits and \"._:@-\", and does not start with a dot");
+	call_invalid(call, "name",
+		     "a lease's name is up to 128 letters, digits and \"._:@-\", and does not "
+		     "start with a dot");
 	return false;
 }
 
@@ -48,9 +50,11 @@ void method_pause(struct call *call)
 	struct error error;
 	const char *name;
 
-	if (!get_name(call, &name) || !call_get_integer(call, "duration_usec", 1, 3650 * DAY / MICROSECOND, &duration))
+	if (!get_name(call, &name) ||
+	    !call_get_integer(call, "duration_usec", 1, 3650 * DAY / MICROSECOND, &duration))
 		return;
-	if (leases_take(session->server->leases, name, session, session->peer.pid, duration * MICROSECOND, &error) < 0)
+	if (leases_take(session->server->leases, name, session, session->peer.pid,
+			duration * MICROSECOND, &error) < 0)
 		call_fail(call, ERROR_UNAVAILABLE, "%s", error.text);
 	else
 		reply_with_leases(call);

@@ -3,9 +3,12 @@
 #include "daemon/serve/varlink.h"
 
 /* Some 20 MB of text. */
-enum { POINT_LIMIT = 2000000 };
+enum {
+	POINT_LIMIT = 2000000
+};
 
-static void write_series(struct text *out, const struct history *history, struct span span, size_t position)
+static void write_series(struct text *out, const struct history *history, struct span span,
+			 size_t position)
 {
 	static const char *const kinds[] = { "event", "gauge", "metric" };
 	const struct series *series = &history->series.items[position];
@@ -51,18 +54,23 @@ void method_history(struct call *call)
 	if (!call_get_integer(call, "since_usec", 1, 3650 * DAY / MICROSECOND, &since))
 		return;
 	if (call->config->interval == 0 || call->config->history == 0) {
-		call_fail(call, ERROR_UNAVAILABLE, "no history is kept with `%s = off`", call->config->interval ? "history" : "interval");
+		call_fail(call, ERROR_UNAVAILABLE, "no history is kept with `%s = off`",
+			  call->config->interval ? "history" : "interval");
 		return;
 	}
 	if (!call->privilege && call->config->export == LEVEL_SYSTEM) {
-		call_fail(call, ERROR_DENIED, "history is per package, which is finer than the exported level");
+		call_fail(call, ERROR_DENIED,
+			  "history is per package, which is finer than the exported level");
 		return;
 	}
 
-	struct span span = history_span(&monitor->history, since * MICROSECOND ?: call->config->history);
+	struct span span =
+		history_span(&monitor->history, since * MICROSECOND ?: call->config->history);
 
 	if (span.count * monitor->history.series.count > POINT_LIMIT) {
-		call_fail(call, ERROR_UNAVAILABLE, "that is past the limit of %d points; ask for a shorter time", POINT_LIMIT);
+		call_fail(call, ERROR_UNAVAILABLE,
+			  "that is past the limit of %d points; ask for a shorter time",
+			  POINT_LIMIT);
 		return;
 	}
 	write_history(call_begin(call), monitor, span);

@@ -20,13 +20,15 @@ static void write_entry(void *out, const char *name, const char *kind, const cha
 static void write_metrics_of(struct text *out, const struct plan *plan, const char *profile,
 			     struct lookup *listed, struct arena *arena)
 {
-	FOR_EACH(metric, &plan->metrics) {
-		const char *name = metric->config->name, *help = metric->config->help ?: metric->formula;
+	FOR_EACH (metric, &plan->metrics) {
+		const char *name = metric->config->name,
+			   *help = metric->config->help ?: metric->formula;
 
 		if (!metric->formula || lookup_get(listed, name) != NOT_FOUND)
 			continue;
 		lookup_set(listed, arena, arena_strdup(arena, name), 0);
-		write_entry(out, name, "metric", profile ? arena_printf(arena, "%s (profile %s)", help, profile) : help);
+		write_entry(out, name, "metric",
+			    profile ? arena_printf(arena, "%s (profile %s)", help, profile) : help);
 	}
 }
 
@@ -39,9 +41,11 @@ static void write_metrics_and_profiles(struct text *out, const struct plan *runn
 	write_metrics_of(out, running, NULL, &listed, &arena);
 	for (const struct profile *profile = profiles; profile->name; profile++) {
 		const char *name = profile->name;
-		struct config *config = config_for_caller(running->config, &(string_array){ 0 }, &(string_array){ &name, 1, 1 }, &error);
+		struct config *config = config_for_caller(running->config, &(string_array){ 0 },
+							  &(string_array){ &name, 1, 1 }, &error);
 		/* Planned as if paused, it only asks the kernel which events it knows. */
-		struct plan_input input = { config, running->machine, .trial = counter_trial, .paused = true };
+		struct plan_input input = { config, running->machine, .trial = counter_trial,
+					    .paused = true };
 		struct plan *plan = config ? plan_build(&input, &error) : NULL;
 
 		if (plan)
@@ -53,7 +57,8 @@ static void write_metrics_and_profiles(struct text *out, const struct plan *runn
 		write_entry(out, profile->name, "profile", profile->description);
 }
 
-static int write_catalogue(struct text *out, const struct plan *plan, bool tracepoints, struct error *error)
+static int write_catalogue(struct text *out, const struct plan *plan, bool tracepoints,
+			   struct error *error)
 {
 	struct resolver *resolver = resolver_new(plan->machine, plan->config->tables);
 	int r;
@@ -80,8 +85,11 @@ void method_list(struct call *call)
 	struct timeval life = duration_timeval(CATALOGUE_LIFE);
 	struct error error;
 
-	server->catalogue_expiry = server->catalogue_expiry ?: evtimer_new(call->loop, on_expiry, server);
-	if (catalogue->length == 0 && write_catalogue(catalogue, server->monitor->plan, call->privilege != PRIVILEGE_NONE, &error) < 0) {
+	server->catalogue_expiry =
+		server->catalogue_expiry ?: evtimer_new(call->loop, on_expiry, server);
+	if (catalogue->length == 0 &&
+	    write_catalogue(catalogue, server->monitor->plan, call->privilege != PRIVILEGE_NONE,
+			    &error) < 0) {
 		text_free(catalogue);
 		call_fail(call, ERROR_UNAVAILABLE, "%s", error.text);
 		return;

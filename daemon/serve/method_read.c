@@ -6,7 +6,9 @@
 #define SHORTEST_WATCH_INTERVAL (10 * MILLISECOND)
 
 /* Watchers whose turns fall within this part of their interval share a sweep. */
-enum { SHARED_PART_OF_INTERVAL = 100 };
+enum {
+	SHARED_PART_OF_INTERVAL = 100
+};
 
 struct window call_read(const struct call *call)
 {
@@ -26,8 +28,9 @@ static bool is_no_finer(const struct plan *plan, enum level level, enum level ex
 	const struct domains *domains = &plan->levels[exported];
 	AUTO_FREE unsigned *within = xcalloc(domains->list.count, sizeof(*within));
 
-	FOR_EACH_CPU(cpu, &plan->machine->online) {
-		unsigned *seen = &within[domains->of_cpu[cpu]], here = plan->levels[level].of_cpu[cpu] + 1;
+	FOR_EACH_CPU (cpu, &plan->machine->online) {
+		unsigned *seen = &within[domains->of_cpu[cpu]],
+			 here = plan->levels[level].of_cpu[cpu] + 1;
 
 		if (*seen && *seen != here)
 			return false;
@@ -45,7 +48,9 @@ static bool may_see(struct call *call, enum level level)
 	if (call->privilege || level == exported || level == LEVEL_SYSTEM ||
 	    (level > exported && is_no_finer(plan, level, exported)))
 		return true;
-	call_fail(call, ERROR_DENIED, "without privilege, no level finer than the exported one (%s) can be read", level_names[exported]);
+	call_fail(call, ERROR_DENIED,
+		  "without privilege, no level finer than the exported one (%s) can be read",
+		  level_names[exported]);
 	return false;
 }
 
@@ -69,7 +74,7 @@ static string_array get_strings(const struct call *call, const char *name, struc
 	string_array strings = { 0 };
 	const cJSON *item;
 
-	cJSON_ArrayForEach(item, json_get(call->parameters, name))
+	cJSON_ArrayForEach (item, json_get(call->parameters, name))
 		*ARRAY_PUSH(arena, &strings) = item->valuestring;
 	return strings;
 }
@@ -85,7 +90,9 @@ static bool open_own_events(struct call *call)
 	if (events.count + profile_names.count == 0)
 		return true;
 	if (!call->privilege) {
-		call_fail(call, ERROR_DENIED, "only root, the daemon's own user and its admin_group can count events of their own");
+		call_fail(call, ERROR_DENIED,
+			  "only root, the daemon's own user and its admin_group can count events "
+			  "of their own");
 		return false;
 	}
 	mark_assign(&session->mark, NULL);
@@ -104,14 +111,16 @@ static bool open_own_events(struct call *call)
 static void keep_mark(struct session *session, struct mark *mark)
 {
 	mark_assign(&session->mark, mark);
-	connection_hold(&session->connection, session->call.privilege ? 0 : mark_size(mark) / mark->holders);
+	connection_hold(&session->connection,
+			session->call.privilege ? 0 : mark_size(mark) / mark->holders);
 }
 
 /* A window from the connection's mark to now. */
 static struct window read_since_mark(struct session *session, uint64_t max_age)
 {
 	struct monitor *monitor = monitor_of(session);
-	struct window window = session->call.privilege ? monitor_read(monitor, max_age) : monitor_read_shared(monitor);
+	struct window window = session->call.privilege ? monitor_read(monitor, max_age)
+						       : monitor_read_shared(monitor);
 
 	window.from = session->mark;
 	return window;
@@ -119,7 +128,8 @@ static struct window read_since_mark(struct session *session, uint64_t max_age)
 
 static void write_reading(struct session *session, const struct window *window, bool counts)
 {
-	write_snapshot(call_begin(&session->call), &session->server->snapshot, monitor_of(session), window, session->level, counts);
+	write_snapshot(call_begin(&session->call), &session->server->snapshot, monitor_of(session),
+		       window, session->level, counts);
 }
 
 static void on_timer(UNUSED int fd, UNUSED short what, void *context)
@@ -222,7 +232,8 @@ static void await_next_turn(struct session *session)
 {
 	uint64_t now = kernel_now();
 
-	session->due += session->interval * (1 + (now - MIN(session->due, now)) / session->interval);
+	session->due +=
+		session->interval * (1 + (now - MIN(session->due, now)) / session->interval);
 	answer_later(session, session->due - now, answer_watch);
 }
 
@@ -236,7 +247,8 @@ static void answer_watch(struct session *session)
 	if (must_wait(session, answer_watch))
 		return;
 
-	struct window window = read_since_mark(session, session->interval / SHARED_PART_OF_INTERVAL);
+	struct window window =
+		read_since_mark(session, session->interval / SHARED_PART_OF_INTERVAL);
 
 	if (window.to == window.from)
 		window = read_since_mark(session, 0);
@@ -262,10 +274,12 @@ void method_watch(struct call *call)
 		return;
 	}
 	if (!get_level(call, &session->level) ||
-	    !call_get_integer(call, "interval_usec", SHORTEST_WATCH_INTERVAL / MICROSECOND, DAY / MICROSECOND, &interval) ||
+	    !call_get_integer(call, "interval_usec", SHORTEST_WATCH_INTERVAL / MICROSECOND,
+			      DAY / MICROSECOND, &interval) ||
 	    !call_get_integer(call, "count", 1, UINT32_MAX, &count))
 		return;
-	session->interval = MAX(interval * MICROSECOND, call->privilege ? 0 : call->config->min_interval);
+	session->interval =
+		MAX(interval * MICROSECOND, call->privilege ? 0 : call->config->min_interval);
 	session->replies_left = count;
 	if (!open_own_events(call))
 		return;
@@ -285,7 +299,8 @@ void method_cgroups(struct call *call)
 	AUTO_TEXT struct text path = { 0 };
 
 	if (!call->privilege && !http_address(server->http)) {
-		call_fail(call, ERROR_DENIED, "without privilege, cgroups can be read only while HTTP is on");
+		call_fail(call, ERROR_DENIED,
+			  "without privilege, cgroups can be read only while HTTP is on");
 		return;
 	}
 
@@ -294,7 +309,9 @@ void method_cgroups(struct call *call)
 
 	if (!cgroups || !cgroups->tree) {
 		call_fail(call, ERROR_UNAVAILABLE, "cgroups are not counted: %s",
-			  cgroups ? cgroups->verdict.reason : "add `match = system.slice/*.service` or the like under [cgroups]");
+			  cgroups ? cgroups->verdict.reason
+				  : "add `match = system.slice/*.service` or the like under "
+				    "[cgroups]");
 		return;
 	}
 	given += strspn(given, "/");
@@ -302,6 +319,7 @@ void method_cgroups(struct call *call)
 	text_add_printable(&path, given, strlen(given));
 	while (path.length > 0 && path.data[path.length - 1] == '/')
 		path.length--;
-	write_cgroup_snapshot(call_begin(call), &server->snapshot, server->monitor, &window, text_string(&path));
+	write_cgroup_snapshot(call_begin(call), &server->snapshot, server->monitor, &window,
+			      text_string(&path));
 	call_reply(call);
 }

@@ -7,7 +7,7 @@
 static void write_strings(struct text *out, const char *key, const string_array *strings)
 {
 	json_open(out, key, '[');
-	FOR_EACH(string, strings)
+	FOR_EACH (string, strings)
 		json_string(out, NULL, *string);
 	json_close(out, ']');
 }
@@ -18,7 +18,8 @@ static void write_cgroups(struct text *out, const struct cgroups *cgroups)
 	json_string(out, "state", state_names[cgroups->verdict.state]);
 	json_string(out, "reason", cgroups->verdict.reason);
 	json_integer(out, "count", (int64_t)cgroup_table_count(&cgroups->table));
-	json_integer(out, "overflow", cgroups->tree ? (int64_t)cgroup_tree_overflow(cgroups->tree) : 0);
+	json_integer(out, "overflow",
+		     cgroups->tree ? (int64_t)cgroup_tree_overflow(cgroups->tree) : 0);
 	json_close(out, '}');
 }
 

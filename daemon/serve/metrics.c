@@ -53,7 +53,8 @@ struct writer {
 /* Moves the text into the arena. */
 static struct piece keep(struct metrics *metrics, struct text *text)
 {
-	struct piece piece = { arena_copy(&metrics->arena, text->data, text->length), text->length };
+	struct piece piece = { arena_copy(&metrics->arena, text->data, text->length),
+			       text->length };
 
 	text->length = 0;
 	return piece;
@@ -109,15 +110,18 @@ static void prepare_family(struct metrics *metrics, const struct plan *plan,
 	if (!event->stem)
 		return;
 
-	const char *name = arena_printf(&metrics->arena, "pmc_%s%s", event->stem, event->gauge ? "" : "_total");
+	const char *name = arena_printf(&metrics->arena, "pmc_%s%s", event->stem,
+					event->gauge ? "" : "_total");
 
 	family->name = (struct piece){ name, strlen(name) };
-	exposition_family(&text, metrics->format, name, event->gauge, event->help && *event->help ? event->help : event->name);
+	exposition_family(&text, metrics->format, name, event->gauge,
+			  event->help && *event->help ? event->help : event->name);
 	family->header = keep(metrics, &text);
 	prepare_labels(metrics, plan, family->level);
 }
 
-static void prepare(struct metrics *metrics, enum exposition_format format, const struct monitor *monitor)
+static void prepare(struct metrics *metrics, enum exposition_format format,
+		    const struct monitor *monitor)
 {
 	const struct plan *plan = monitor->plan;
 	AUTO_TEXT struct text text = { 0 };
@@ -133,7 +137,8 @@ static void prepare(struct metrics *metrics, enum exposition_format format, cons
 
 	metrics->own = ARENA_NEW(&metrics->arena, struct piece, OWN_COUNT + 1);
 	for (size_t i = 0; i < OWN_COUNT; i++) {
-		exposition_family(&text, format, own_series[i].name, own_series[i].gauge, own_series[i].help);
+		exposition_family(&text, format, own_series[i].name, own_series[i].gauge,
+				  own_series[i].help);
 		exposition_sample(&text, own_series[i].name, NULL);
 		metrics->own[i] = keep(metrics, &text);
 	}
@@ -147,7 +152,8 @@ void metrics_free(struct metrics *metrics)
 }
 
 /* Writes a sample up to its value. Either list of labels may be empty. */
-static inline void start_sample(struct text *out, struct piece name, struct piece labels, struct piece more)
+static inline void start_sample(struct text *out, struct piece name, struct piece labels,
+				struct piece more)
 {
 	char *next = text_reserve(out, name.length + labels.length + more.length + 4);
 
@@ -185,7 +191,8 @@ static void write_samples(const struct writer *writer, const struct plan_event *
 	}
 }
 
-static void write_event(const struct writer *writer, const struct plan_event *event, const struct family *family)
+static void write_event(const struct writer *writer, const struct plan_event *event,
+			const struct family *family)
 {
 	add_piece(writer->out, family->header);
 	if (!event->hybrid) {
@@ -195,7 +202,9 @@ static void write_event(const struct writer *writer, const struct plan_event *ev
 	for (size_t i = 0; i < event->sources.count; i++) {
 		AUTO_TEXT struct text label = { 0 };
 
-		exposition_label(&label, "pmu", writer->plan->sources.items[event->sources.items[i]].encoding.pmu->name);
+		exposition_label(
+			&label, "pmu",
+			writer->plan->sources.items[event->sources.items[i]].encoding.pmu->name);
 		write_samples(writer, event, family, i, (struct piece){ label.data, label.length });
 	}
 }
@@ -207,7 +216,8 @@ enum remark {
 };
 
 /* A family with a sample for each package of each event that it applies to. */
-static void write_remarks(const struct writer *writer, enum remark remark, const char *name, const char *help)
+static void write_remarks(const struct writer *writer, enum remark remark, const char *name,
+			  const char *help)
 {
 	enum level level = writer->summary_level;
 	struct sum *sums = writer->metrics->sums;
@@ -216,20 +226,28 @@ static void write_remarks(const struct writer *writer, enum remark remark, const
 	for (size_t i = 0; i < writer->plan->events.count; i++) {
 		const struct plan_event *event = &writer->plan->events.items[i];
 
-		if ((remark != REMARK_UNMEASURED && !event->multiplexed) || event_state(&writer->lifetime, event) != STATE_OK)
+		if ((remark != REMARK_UNMEASURED && !event->multiplexed) ||
+		    event_state(&writer->lifetime, event) != STATE_OK)
 			continue;
-		sum_event(&writer->lifetime, event, (struct scope){ level, ALL_SOURCES, NULL }, sums);
+		sum_event(&writer->lifetime, event, (struct scope){ level, ALL_SOURCES, NULL },
+			  sums);
 		for (size_t j = 0; j < writer->plan->levels[level].list.count; j++) {
 			if (remark == REMARK_UNMEASURED ? sums[j].gaps == 0 : sums[j].active == 0)
 				continue;
 			if (writer->out->length == start)
-				exposition_family(writer->out, writer->metrics->format, name, remark == REMARK_UNMEASURED, help);
-			start_sample(writer->out, (struct piece){ name, strlen(name) }, writer->metrics->families[i].event_label,
+				exposition_family(writer->out, writer->metrics->format, name,
+						  remark == REMARK_UNMEASURED, help);
+			start_sample(writer->out, (struct piece){ name, strlen(name) },
+				     writer->metrics->families[i].event_label,
 				     writer->metrics->labels[level][j]);
 			if (remark == REMARK_UNMEASURED)
 				text_add_integer(writer->out, sums[j].gaps);
 			else
-				text_add_fixed(writer->out, (uint128)(remark == REMARK_ENABLED ? sums[j].expected : sums[j].running), 9);
+				text_add_fixed(writer->out,
+					       (uint128)(remark == REMARK_ENABLED
+								 ? sums[j].expected
+								 : sums[j].running),
+					       9);
 			text_add_char(writer->out, '\n');
 		}
 	}
@@ -239,7 +257,8 @@ static void write_problems(const struct writer *writer)
 {
 	static const char name[] = "pmcmon_event_problem";
 
-	exposition_family(writer->out, writer->metrics->format, name, true, "An event that is not being counted.");
+	exposition_family(writer->out, writer->metrics->format, name, true,
+			  "An event that is not being counted.");
 	for (size_t i = 0; i < writer->plan->events.count; i++) {
 		enum state state = event_state(&writer->lifetime, &writer->plan->events.items[i]);
 
@@ -257,7 +276,8 @@ static void write_peaks(const struct writer *writer, const struct history *histo
 {
 	AUTO_TEXT struct text name = { 0 };
 
-	for (size_t i = 0; i < history->series.count && writer->summary_level == LEVEL_PACKAGE; i++) {
+	for (size_t i = 0; i < history->series.count && writer->summary_level == LEVEL_PACKAGE;
+	     i++) {
 		const struct series *series = &history->series.items[i];
 
 		if (series->kind != SERIES_EVENT)
@@ -265,13 +285,14 @@ static void write_peaks(const struct writer *writer, const struct history *histo
 
 		const struct plan_event *event = &writer->plan->events.items[series->subject];
 
-		if (!event->peak || !event->stem || event_state(&writer->lifetime, event) != STATE_OK)
+		if (!event->peak || !event->stem ||
+		    event_state(&writer->lifetime, event) != STATE_OK)
 			continue;
 		if (series->domain == 0) {
 			name.length = 0;
 			text_printf(&name, "pmc_%s_peak_per_second", event->stem);
-			exposition_family(writer->out, writer->metrics->format, text_string(&name), true,
-					  "The highest one-second rate of the past minute.");
+			exposition_family(writer->out, writer->metrics->format, text_string(&name),
+					  true, "The highest one-second rate of the past minute.");
 		}
 
 		double peak = history_recent_peak(history, i);
@@ -279,7 +300,8 @@ static void write_peaks(const struct writer *writer, const struct history *histo
 		if (isnan(peak))
 			continue;
 		start_sample(writer->out, (struct piece){ name.data, name.length },
-			     writer->metrics->labels[LEVEL_PACKAGE][series->domain], (struct piece){ 0 });
+			     writer->metrics->labels[LEVEL_PACKAGE][series->domain],
+			     (struct piece){ 0 });
 		text_add_real(writer->out, peak);
 		text_add_char(writer->out, '\n');
 	}
@@ -289,8 +311,10 @@ static void write_own_series(const struct writer *writer)
 {
 	const struct counters *counters = writer->lifetime.counters;
 	struct cost cost = cost_measure();
-	const uint64_t values[OWN_COUNT] = { cost.cpu_time, cost.resident_bytes, cost.virtual_bytes, cost.descriptors,
-					     cost.descriptor_limit, counters->sweep_time, counters->sweeps };
+	const uint64_t values[OWN_COUNT] = { cost.cpu_time,	    cost.resident_bytes,
+					     cost.virtual_bytes,    cost.descriptors,
+					     cost.descriptor_limit, counters->sweep_time,
+					     counters->sweeps };
 
 	for (size_t i = 0; i < OWN_COUNT; i++) {
 		add_piece(writer->out, writer->metrics->own[i]);
@@ -312,8 +336,12 @@ void metrics_write(struct metrics *metrics, struct text *out, enum exposition_fo
 		   const struct monitor *monitor, const struct window *window)
 {
 	const struct plan *plan = monitor->plan;
-	const struct writer writer = { metrics, out, plan, { window->counters, NULL, window->to, window->coarse },
-				       plan->config->export == LEVEL_SYSTEM ? LEVEL_SYSTEM : LEVEL_PACKAGE };
+	const struct writer writer = { metrics,
+				       out,
+				       plan,
+				       { window->counters, NULL, window->to, window->coarse },
+				       plan->config->export == LEVEL_SYSTEM ? LEVEL_SYSTEM
+									    : LEVEL_PACKAGE };
 	bool troubled = false, multiplexed = false;
 
 	if (metrics->plan_number != monitor->plans || metrics->format != format)
@@ -333,11 +361,14 @@ void metrics_write(struct metrics *metrics, struct text *out, enum exposition_fo
 	if (troubled)
 		write_problems(&writer);
 	if (multiplexed) {
-		write_remarks(&writer, REMARK_ENABLED, "pmcmon_event_enabled_seconds_total", "CPU time in which the event should have been counted.");
-		write_remarks(&writer, REMARK_RUNNING, "pmcmon_event_running_seconds_total", "CPU time in which the event was counted.");
+		write_remarks(&writer, REMARK_ENABLED, "pmcmon_event_enabled_seconds_total",
+			      "CPU time in which the event should have been counted.");
+		write_remarks(&writer, REMARK_RUNNING, "pmcmon_event_running_seconds_total",
+			      "CPU time in which the event was counted.");
 	}
 	if (has_gaps(window->to))
-		write_remarks(&writer, REMARK_UNMEASURED, "pmcmon_event_unmeasured_cpus", "CPUs in a gap, for which the event's series is withheld.");
+		write_remarks(&writer, REMARK_UNMEASURED, "pmcmon_event_unmeasured_cpus",
+			      "CPUs in a gap, for which the event's series is withheld.");
 	write_own_series(&writer);
 	if (format == FORMAT_OPENMETRICS)
 		text_add(out, "# EOF\n");

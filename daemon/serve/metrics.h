@@ -20,5 +20,7 @@ void metrics_write(struct metrics *metrics, struct text *out, enum exposition_fo
 void metrics_free(struct metrics *metrics);
 
 /* The parts that are in files of their own. */
-void metrics_write_machine(struct text *out, enum exposition_format format, const struct monitor *monitor);
-void metrics_write_cgroups(struct text *out, enum exposition_format format, const struct window *window);
+void metrics_write_machine(struct text *out, enum exposition_format format,
+			   const struct monitor *monitor);
+void metrics_write_cgroups(struct text *out, enum exposition_format format,
+			   const struct window *window);

@@ -18,7 +18,7 @@ static struct text *label_rows(const struct window *window, struct arena *arena)
 
 		text.length = 0;
 		exposition_label(&text, "cgroup", row->path);
-		FOR_EACH(label, &config->cgroups.labels) {
+		FOR_EACH (label, &config->cgroups.labels) {
 			if (*value)
 				exposition_label(&text, label->name, value);
 			value += strlen(value) + 1;
@@ -29,7 +29,8 @@ static struct text *label_rows(const struct window *window, struct arena *arena)
 	return labels;
 }
 
-static void write_events(struct text *out, enum exposition_format format, const struct window *window)
+static void write_events(struct text *out, enum exposition_format format,
+			 const struct window *window)
 {
 	const struct plan *plan = window->counters->plan;
 	size_t rows = window->to->cgroups.rows;
@@ -38,14 +39,16 @@ static void write_events(struct text *out, enum exposition_format format, const 
 	struct sum *sums = ARENA_NEW(&arena, struct sum, rows);
 
 	for (size_t column = 0; column < plan->cgroup_events.count; column++) {
-		const struct plan_event *event = &plan->events.items[plan->cgroup_events.items[column]];
+		const struct plan_event *event =
+			&plan->events.items[plan->cgroup_events.items[column]];
 
 		if (!event->stem || event_state(window, event) != STATE_OK)
 			continue;
 
 		const char *name = arena_printf(&arena, "pmc_cgroup_%s_total", event->stem);
 
-		exposition_family(out, format, name, false, arena_printf(&arena, "%s, by the cgroup that ran.", event->name));
+		exposition_family(out, format, name, false,
+				  arena_printf(&arena, "%s, by the cgroup that ran.", event->name));
 		sum_cgroups(window, column, sums);
 		for (size_t i = 0; i < rows; i++) {
 			if (labels[i].length == 0 || !sum_is_whole(&sums[i]))
@@ -57,18 +60,23 @@ static void write_events(struct text *out, enum exposition_format format, const 
 	}
 }
 
-void metrics_write_cgroups(struct text *out, enum exposition_format format, const struct window *window)
+void metrics_write_cgroups(struct text *out, enum exposition_format format,
+			   const struct window *window)
 {
 	const struct cgroups *cgroups = window->counters->cgroups;
 
 	if (!cgroups->tree) {
-		exposition_family(out, format, "pmcmon_cgroups_problem", true, "Cgroups are configured and not being counted.");
-		text_printf(out, "pmcmon_cgroups_problem{state=\"%s\"} 1\n", state_names[cgroups->verdict.state]);
+		exposition_family(out, format, "pmcmon_cgroups_problem", true,
+				  "Cgroups are configured and not being counted.");
+		text_printf(out, "pmcmon_cgroups_problem{state=\"%s\"} 1\n",
+			    state_names[cgroups->verdict.state]);
 		return;
 	}
 	write_events(out, format, window);
-	exposition_family(out, format, "pmcmon_cgroups", true, "Cgroups that have series, lingering ones included.");
+	exposition_family(out, format, "pmcmon_cgroups", true,
+			  "Cgroups that have series, lingering ones included.");
 	text_printf(out, "pmcmon_cgroups %zu\n", cgroup_table_count(&cgroups->table));
-	exposition_family(out, format, "pmcmon_cgroups_overflow", true, "Cgroups past the limit, which are summed as one.");
+	exposition_family(out, format, "pmcmon_cgroups_overflow", true,
+			  "Cgroups past the limit, which are summed as one.");
 	text_printf(out, "pmcmon_cgroups_overflow %zu\n", cgroup_tree_overflow(cgroups->tree));
 }

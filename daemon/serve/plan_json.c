@@ -19,7 +19,7 @@ static void write_id(struct text *out, const char *key, int id)
 static void write_cpus(struct text *out, const struct machine *machine)
 {
 	json_open(out, "cpus", '[');
-	FOR_EACH_CPU(cpu, &machine->online) {
+	FOR_EACH_CPU (cpu, &machine->online) {
 		const struct machine_cpu *ids = &machine->cpus.items[cpu];
 
 		json_open(out, NULL, '{');
@@ -46,9 +46,11 @@ static void write_if_set(struct text *out, const char *key, int64_t value)
 		json_integer(out, key, value);
 }
 
-static void write_open(struct text *out, const struct plan *plan, const struct source *source, struct opening opening)
+static void write_open(struct text *out, const struct plan *plan, const struct source *source,
+		       struct opening opening)
 {
-	struct encoding encoding = plan_member_encoding(plan, &plan->groups.items[opening.group].sources, opening.member);
+	struct encoding encoding = plan_member_encoding(
+		plan, &plan->groups.items[opening.group].sources, opening.member);
 	const struct perf_event_attr *attr = &encoding.attr;
 
 	json_open(out, NULL, '{');
@@ -81,7 +83,8 @@ static void write_open(struct text *out, const struct plan *plan, const struct s
 	json_close(out, '}');
 }
 
-static void write_event(struct text *out, const struct plan *plan, const struct plan_event *event, const opening_array *openings)
+static void write_event(struct text *out, const struct plan *plan, const struct plan_event *event,
+			const opening_array *openings)
 {
 	json_open(out, NULL, '{');
 	json_string(out, "name", event->name);
@@ -91,25 +94,29 @@ static void write_event(struct text *out, const struct plan *plan, const struct 
 	if (event->gauge)
 		json_bool(out, "gauge", true);
 	json_open(out, "opens", '[');
-	FOR_EACH(source, &event->sources)
-		FOR_EACH(opening, &openings[*source])
+	FOR_EACH (source, &event->sources)
+		FOR_EACH (opening, &openings[*source])
 			write_open(out, plan, &plan->sources.items[*source], *opening);
 	json_close(out, ']');
 	json_close(out, '}');
 }
 
 /* A leader that the planner added is opened too, so it is listed. */
-static void write_added_leaders(struct text *out, const struct plan *plan, const opening_array *openings)
+static void write_added_leaders(struct text *out, const struct plan *plan,
+				const opening_array *openings)
 {
 	AUTO_FREE bool *named = xcalloc(plan->sources.count, sizeof(*named));
 
-	FOR_EACH(event, &plan->events)
-		FOR_EACH(source, &event->sources)
+	FOR_EACH (event, &plan->events)
+		FOR_EACH (source, &event->sources)
 			named[*source] = true;
 	for (size_t i = 0; i < plan->sources.count; i++) {
 		if (named[i] || openings[i].count == 0)
 			continue;
-		write_event(out, plan, &(struct plan_event){ .name = "slots", .unit = "", .sources = { &i, 1, 1 } }, openings);
+		write_event(out, plan,
+			    &(struct plan_event){
+				    .name = "slots", .unit = "", .sources = { &i, 1, 1 } },
+			    openings);
 	}
 }
 
@@ -120,17 +127,19 @@ void write_plan(struct text *out, const struct plan *plan)
 
 	for (size_t group = 0; group < plan->groups.count; group++)
 		for (size_t member = 0; member < plan->groups.items[group].sources.count; member++)
-			*ARRAY_PUSH(&arena, &openings[plan->groups.items[group].sources.items[member]]) = (struct opening){ group, member };
+			*ARRAY_PUSH(&arena,
+				    &openings[plan->groups.items[group].sources.items[member]]) =
+				(struct opening){ group, member };
 
 	json_open(out, NULL, '{');
 	write_cpus(out, plan->machine);
 	json_open(out, "events", '[');
-	FOR_EACH(event, &plan->events)
+	FOR_EACH (event, &plan->events)
 		write_event(out, plan, event, openings);
 	write_added_leaders(out, plan, openings);
 	json_close(out, ']');
 	json_open(out, "metrics", '[');
-	FOR_EACH(metric, &plan->metrics) {
+	FOR_EACH (metric, &plan->metrics) {
 		json_open(out, NULL, '{');
 		json_string(out, "name", metric->config->name);
 		json_string(out, "formula", metric->formula);

@@ -29,7 +29,8 @@ void write_microseconds(struct text *out, const char *key, uint64_t time)
 	json_integer(out, key, (int64_t)(time / MICROSECOND));
 }
 
-static void write_event(struct text *out, const struct window *window, const struct plan_event *event)
+static void write_event(struct text *out, const struct window *window,
+			const struct plan_event *event)
 {
 	struct verdict verdict = event_verdict(window, event);
 
@@ -46,7 +47,7 @@ static void write_event(struct text *out, const struct window *window, const str
 void write_events(struct text *out, const struct window *window)
 {
 	json_open(out, "events", '[');
-	FOR_EACH(event, &window->counters->plan->events)
+	FOR_EACH (event, &window->counters->plan->events)
 		write_event(out, window, event);
 	json_close(out, ']');
 }
@@ -64,12 +65,13 @@ static void write_metric(struct text *out, const struct plan_metric *metric)
 void write_metrics(struct text *out, const struct plan *plan)
 {
 	json_open(out, "metrics", '[');
-	FOR_EACH(metric, &plan->metrics)
+	FOR_EACH (metric, &plan->metrics)
 		write_metric(out, metric);
 	json_close(out, ']');
 }
 
-static void write_heading(struct text *out, const struct monitor *monitor, const struct window *window, const char *by)
+static void write_heading(struct text *out, const struct monitor *monitor,
+			  const struct window *window, const char *by)
 {
 	write_microseconds(out, "time_usec", window->to->wall_time);
 	write_microseconds(out, "started_usec", monitor->started);
@@ -85,7 +87,8 @@ static struct keys make_keys(const struct plan *plan)
 	struct keys keys = { .starts = xcalloc(count + 1, sizeof(size_t)) };
 
 	for (size_t i = 0; i < count; i++) {
-		json_key(&keys.text, i < events ? plan->events.items[i].name : plan->metrics.items[i - events].config->name);
+		json_key(&keys.text, i < events ? plan->events.items[i].name
+						: plan->metrics.items[i - events].config->name);
 		keys.starts[i + 1] = keys.text.length;
 	}
 	return keys;
@@ -102,11 +105,13 @@ static inline void write_key(const struct writer *writer, size_t key)
 	const size_t *starts = writer->keys.starts;
 
 	json_start(writer->out, NULL);
-	text_append(writer->out, writer->keys.text.data + starts[key], starts[key + 1] - starts[key]);
+	text_append(writer->out, writer->keys.text.data + starts[key],
+		    starts[key + 1] - starts[key]);
 }
 
 /* Leaves the object open. */
-static void write_value(const struct writer *writer, const struct plan_event *event, const struct sum *sum)
+static void write_value(const struct writer *writer, const struct plan_event *event,
+			const struct sum *sum)
 {
 	struct text *out = writer->out;
 	double amount = sum_amount(sum, event);
@@ -129,14 +134,16 @@ static void write_value(const struct writer *writer, const struct plan_event *ev
 	json_real(out, "running_seconds", sum->running / 1e9);
 }
 
-static void write_core_types(const struct writer *writer, const struct plan_event *event, const struct sum *sum)
+static void write_core_types(const struct writer *writer, const struct plan_event *event,
+			     const struct sum *sum)
 {
 	json_open(writer->out, "pmus", '{');
-	FOR_EACH(source, &event->sources) {
+	FOR_EACH (source, &event->sources) {
 		sum += writer->snapshot->domain_count;
 		if (!sum->present)
 			continue;
-		json_key(writer->out, writer->snapshot->plan->sources.items[*source].encoding.pmu->name);
+		json_key(writer->out,
+			 writer->snapshot->plan->sources.items[*source].encoding.pmu->name);
 		write_value(writer, event, sum);
 		json_close(writer->out, '}');
 	}
@@ -178,7 +185,8 @@ static bool write_numbers(const struct writer *writer, size_t position, bool by_
 }
 
 /* A domain that nothing was ever counted in is left out; the coarser ones say what they lack. */
-static void write_domain(const struct writer *writer, const char *key, enum level level, size_t position)
+static void write_domain(const struct writer *writer, const char *key, enum level level,
+			 size_t position)
 {
 	const struct domain *domain = &writer->snapshot->plan->levels[level].list.items[position];
 	struct text *out = writer->out;
@@ -202,7 +210,9 @@ static void write_domain(const struct writer *writer, const char *key, enum leve
 void write_snapshot(struct text *out, struct snapshot *scratch, const struct monitor *monitor,
 		    const struct window *window, enum level level, bool counts)
 {
-	CLEANUP(writer_free) struct writer writer = { out, scratch, make_keys(monitor->plan), window_seconds(window), counts };
+	CLEANUP(writer_free)
+	struct writer writer = { out, scratch, make_keys(monitor->plan), window_seconds(window),
+				 counts };
 
 	write_heading(out, monitor, window, level_names[level]);
 	write_events(out, window);
@@ -229,7 +239,7 @@ static void write_cgroup(const struct writer *writer, const struct cgroup_row *r
 	json_string(out, "cgroup", row->path);
 	if (plan->config->cgroups.labels.count > 0) {
 		json_open(out, "labels", '{');
-		FOR_EACH(label, &plan->config->cgroups.labels) {
+		FOR_EACH (label, &plan->config->cgroups.labels) {
 			json_string(out, label->name, *value ? value : NULL);
 			value += strlen(value) + 1;
 		}
@@ -248,7 +258,8 @@ static bool is_shown(const struct window *window, const struct cgroup_row *row, 
 	const struct cgroup_totals *totals = &window->to->cgroups;
 	const char *rest = after_prefix(row->path, path);
 
-	if (row->position == ROW_OVERFLOW && (totals->columns == 0 || totals->tallies[ROW_OVERFLOW * totals->columns].expected == 0))
+	if (row->position == ROW_OVERFLOW &&
+	    (totals->columns == 0 || totals->tallies[ROW_OVERFLOW * totals->columns].expected == 0))
 		return false;
 	return !*path || (rest && (!*rest || *rest == '/'));
 }
@@ -264,16 +275,19 @@ static void write_cgroup_legend(struct text *out, const struct window *window)
 			write_event(out, window, &plan->events.items[i]);
 	json_close(out, ']');
 	json_open(out, "metrics", '[');
-	FOR_EACH(metric, &plan->metrics)
+	FOR_EACH (metric, &plan->metrics)
 		if (metric->for_cgroups)
 			write_metric(out, metric);
 	json_close(out, ']');
 }
 
-void write_cgroup_snapshot(struct text *out, struct snapshot *scratch, const struct monitor *monitor,
-			   const struct window *window, const char *path)
+void write_cgroup_snapshot(struct text *out, struct snapshot *scratch,
+			   const struct monitor *monitor, const struct window *window,
+			   const char *path)
 {
-	CLEANUP(writer_free) struct writer writer = { out, scratch, make_keys(monitor->plan), window_seconds(window), false };
+	CLEANUP(writer_free)
+	struct writer writer = { out, scratch, make_keys(monitor->plan), window_seconds(window),
+				 false };
 
 	write_heading(out, monitor, window, "cgroup");
 	write_cgroup_legend(out, window);
@@ -286,5 +300,6 @@ void write_cgroup_snapshot(struct text *out, struct snapshot *scratch, const str
 			write_cgroup(&writer, row);
 	}
 	json_close(out, ']');
-	json_integer(out, "overflow", (int64_t)cgroup_tree_overflow(window->counters->cgroups->tree));
+	json_integer(out, "overflow",
+		     (int64_t)cgroup_tree_overflow(window->counters->cgroups->tree));
 }

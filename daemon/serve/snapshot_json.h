@@ -8,8 +8,9 @@
 void write_snapshot(struct text *out, struct snapshot *scratch, const struct monitor *monitor,
 		    const struct window *window, enum level level, bool counts);
 /* `path` has a leading slash and none at its end; "" is all of them. */
-void write_cgroup_snapshot(struct text *out, struct snapshot *scratch, const struct monitor *monitor,
-			   const struct window *window, const char *path);
+void write_cgroup_snapshot(struct text *out, struct snapshot *scratch,
+			   const struct monitor *monitor, const struct window *window,
+			   const char *path);
 
 void write_events(struct text *out, const struct window *window);
 void write_metrics(struct text *out, const struct plan *plan);

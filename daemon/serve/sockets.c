@@ -22,14 +22,17 @@ struct passed_sockets sockets_take_passed(void)
 
 	for (int i = 0; i < count; i++) {
 		int fd = SD_LISTEN_FDS_START + i;
-		bool is_http = streq(names[i], "metrics") ||
-			       (!streq(names[i], "varlink") && sd_is_socket(fd, AF_UNIX, 0, -1) <= 0);
+		bool is_http =
+			streq(names[i], "metrics") ||
+			(!streq(names[i], "varlink") && sd_is_socket(fd, AF_UNIX, 0, -1) <= 0);
 		int *slot = is_http ? &passed.http : &passed.varlink;
 
 		if (*slot < 0 && sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, true) > 0) {
 			*slot = fd;
 		} else {
-			log_warning("ignoring the passed socket '%s': one listening stream socket of each kind is used", names[i]);
+			log_warning("ignoring the passed socket '%s': one listening stream socket "
+				    "of each kind is used",
+				    names[i]);
 			close(fd);
 		}
 		free(names[i]);
@@ -40,15 +43,15 @@ struct passed_sockets sockets_take_passed(void)
 	return passed;
 }
 
-int socket_listen_tcp(const char *name, const struct sockaddr_storage *address, socklen_t size, struct error *error)
+int socket_listen_tcp(const char *name, const struct sockaddr_storage *address, socklen_t size,
+		      struct error *error)
 {
 	AUTO_CLOSE int fd = socket(address->ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	/* Accepted sockets inherit TCP_NODELAY, without which a long reply stalls for 40 ms. */
 	switch_on(fd, IPPROTO_TCP, TCP_NODELAY);
 	switch_on(fd, SOL_SOCKET, SO_REUSEADDR);
-	if (fd < 0 ||
-	    bind(fd, (const struct sockaddr *)address, size) < 0 ||
+	if (fd < 0 || bind(fd, (const struct sockaddr *)address, size) < 0 ||
 	    listen(fd, SOMAXCONN) < 0)
 		return fail(error, "cannot listen on %s: %m", name);
 	return take_descriptor(&fd);
@@ -64,7 +67,8 @@ static int remove_if_stale(const struct sockaddr_un *address, struct error *erro
 		return 0;
 	if (!S_ISSOCK(status.st_mode))
 		return fail(error, "%s exists and is not a socket", path);
-	if (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno == EAGAIN)
+	if (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 ||
+	    errno == EAGAIN)
 		return fail(error, "another daemon is listening on %s", path);
 	if (errno != ECONNREFUSED || unlink(path) < 0)
 		return fail(error, "cannot replace the socket %s: %m", path);
@@ -78,16 +82,22 @@ int socket_listen_unix(const char *path, struct error *error)
 	const char *directory = dirname(copy);
 
 	if (!memccpy(address.sun_path, path, '\0', sizeof(address.sun_path)))
-		return fail(error, "the socket's path is longer than %zu bytes", sizeof(address.sun_path) - 1);
+		return fail(error, "the socket's path is longer than %zu bytes",
+			    sizeof(address.sun_path) - 1);
 
 	/* Anyone may connect: what a caller may do depends on its credentials. */
 	mode_t mask = umask(0);
-	int r = mkdir(directory, 0755) < 0 && errno != EEXIST ? fail(error, "cannot make %s for the socket: %m; choose another with --socket", directory) : 0;
+	int r = mkdir(directory, 0755) < 0 && errno != EEXIST
+			? fail(error,
+			       "cannot make %s for the socket: %m; choose another with --socket",
+			       directory)
+			: 0;
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	umask(0111);
 	r = r ?: remove_if_stale(&address, error);
-	if (r == 0 && (bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0))
+	if (r == 0 && (bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+		       listen(fd, SOMAXCONN) < 0))
 		r = fail(error, "cannot listen on %s: %m", path);
 	umask(mask);
 	return r ?: take_descriptor(&fd);

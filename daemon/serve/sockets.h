@@ -14,6 +14,7 @@ struct passed_sockets {
 struct passed_sockets sockets_take_passed(void);
 
 /* These return a descriptor, or a negative number with the cause in `error`. */
-int socket_listen_tcp(const char *name, const struct sockaddr_storage *address, socklen_t size, struct error *error);
+int socket_listen_tcp(const char *name, const struct sockaddr_storage *address, socklen_t size,
+		      struct error *error);
 /* Replaces a stale socket, but neither a live one nor any other file. */
 int socket_listen_unix(const char *path, struct error *error);

@@ -47,7 +47,9 @@ static bool load_openssl(struct error *error)
 	const struct library_symbol symbols[] = { OPENSSL_FUNCTIONS(LOCATE) };
 	static void *handle;
 
-	handle = handle ?: library_load(LIBRARY_FILE(OPENSSL_SHLIB_VERSION), symbols, LENGTH(symbols), error);
+	handle = handle
+			 ?: library_load(LIBRARY_FILE(OPENSSL_SHLIB_VERSION), symbols,
+					 LENGTH(symbols), error);
 	return handle;
 }
 
@@ -61,7 +63,8 @@ static int blame_file(const char *key, const char *path, struct error *error)
 }
 
 /* By default OpenSSL would stop and ask on the terminal. */
-static int no_passphrase(UNUSED char *buffer, UNUSED int size, UNUSED int writing, UNUSED void *data)
+static int no_passphrase(UNUSED char *buffer, UNUSED int size, UNUSED int writing,
+			 UNUSED void *data)
 {
 	return -1;
 }
@@ -69,7 +72,8 @@ static int no_passphrase(UNUSED char *buffer, UNUSED int size, UNUSED int writin
 static int set_up(SSL_CTX *context, const struct config *config, struct error *error)
 {
 	openssl.SSL_CTX_ctrl(context, SSL_CTRL_SET_MIN_PROTO_VERSION, TLS1_2_VERSION, NULL);
-	openssl.SSL_CTX_ctrl(context, SSL_CTRL_MODE, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS, NULL);
+	openssl.SSL_CTX_ctrl(context, SSL_CTRL_MODE,
+			     SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS, NULL);
 	/* Scrapers keep their connections, and a resumed session would skip a changed authority. */
 	openssl.SSL_CTX_ctrl(context, SSL_CTRL_SET_SESS_CACHE_MODE, SSL_SESS_CACHE_OFF, NULL);
 	openssl.SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
@@ -86,7 +90,8 @@ static int set_up(SSL_CTX *context, const struct config *config, struct error *e
 		return 0;
 	if (openssl.SSL_CTX_load_verify_locations(context, config->tls_client_ca, NULL) != 1)
 		return blame_file("tls_client_ca", config->tls_client_ca, error);
-	openssl.SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+	openssl.SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT,
+				   NULL);
 	return 0;
 }
 

@@ -3,7 +3,9 @@
 
 #include "daemon/config/config.h"
 
-enum { TLS_RECORD_SIZE = 16 << 10 };
+enum {
+	TLS_RECORD_SIZE = 16 << 10
+};
 
 struct tls_context;
 struct tls_stream;

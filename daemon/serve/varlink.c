@@ -88,7 +88,8 @@ static void dispatch(struct call *call, const struct varlink_request *request)
 	while (method < methods + LENGTH(methods) && !streq(method->name, request->method))
 		method++;
 
-	const struct interface *interface = dot ? interface_find(request->method, (size_t)(dot - request->method)) : NULL;
+	const struct interface *interface =
+		dot ? interface_find(request->method, (size_t)(dot - request->method)) : NULL;
 
 	if (dot && !interface) {
 		AUTO_FREE char *name = xstrdup(request->method);
@@ -98,12 +99,15 @@ static void dispatch(struct call *call, const struct varlink_request *request)
 		return;
 	}
 	if (!dot || method == methods + LENGTH(methods)) {
-		call_fail_with(call, "org.varlink.service.MethodNotFound", "method", request->method);
+		call_fail_with(call, "org.varlink.service.MethodNotFound", "method",
+			       request->method);
 		return;
 	}
 	if (call->privilege < method->needs) {
 		call_fail(call, ERROR_DENIED, "this is only for root%s",
-			  method->needs == PRIVILEGE_OWNER ? " and the daemon's own user" : ", the daemon's own user and its admin_group");
+			  method->needs == PRIVILEGE_OWNER
+				  ? " and the daemon's own user"
+				  : ", the daemon's own user and its admin_group");
 		return;
 	}
 
@@ -127,12 +131,19 @@ static size_t serve(struct connection *connection)
 	if (length == connection->input.length && length <= VARLINK_REQUEST_LIMIT)
 		return 0;
 
-	int r = length > VARLINK_REQUEST_LIMIT ? fail(&error, "the message is past the limit of 64 KiB")
-					       : varlink_request_parse(message, length, &request, &error);
+	int r = length > VARLINK_REQUEST_LIMIT
+			? fail(&error, "the message is past the limit of 64 KiB")
+			: varlink_request_parse(message, length, &request, &error);
 	AUTO_JSON cJSON *json = request.json;
 
-	session->call = (struct call){ session, connection->listener->loop, monitor->config, monitor->machine, request.parameters,
-				       .more = request.more, .oneway = request.oneway && r == 0, .upgrade = request.upgrade };
+	session->call = (struct call){ session,
+				       connection->listener->loop,
+				       monitor->config,
+				       monitor->machine,
+				       request.parameters,
+				       .more = request.more,
+				       .oneway = request.oneway && r == 0,
+				       .upgrade = request.upgrade };
 	if (r < 0) {
 		call_fail(&session->call, ERROR_BAD_MESSAGE, "%s", error.text);
 		connection_finish(connection);
@@ -156,9 +167,12 @@ static void greet(struct connection *connection)
 
 	/* The first call only asks for the size. */
 	size = 0;
-	if (session->peer.uid != 0 && getsockopt(connection->fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) < 0 && errno == ERANGE) {
+	if (session->peer.uid != 0 &&
+	    getsockopt(connection->fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) < 0 &&
+	    errno == ERANGE) {
 		session->groups = xmalloc(size);
-		if (getsockopt(connection->fd, SOL_SOCKET, SO_PEERGROUPS, session->groups, &size) == 0)
+		if (getsockopt(connection->fd, SOL_SOCKET, SO_PEERGROUPS, session->groups, &size) ==
+		    0)
 			session->group_count = size / sizeof(gid_t);
 	}
 	session_check_privilege(session);
@@ -176,7 +190,9 @@ static void part(struct connection *connection)
 	free(session->groups);
 }
 
-static const char busy_reply[] = "{\"error\":\"" ERROR_UNAVAILABLE "\",\"parameters\":{\"reason\":\"the limit of 256 connections is reached\"}}";
+static const char busy_reply[] =
+	"{\"error\":\"" ERROR_UNAVAILABLE
+	"\",\"parameters\":{\"reason\":\"the limit of 256 connections is reached\"}}";
 
 static const struct protocol protocol = {
 	.size = sizeof(struct session),

@@ -29,7 +29,7 @@ struct session {
 	struct ucred peer;
 	gid_t *groups;
 	size_t group_count;
-	struct call call; /* the one being answered */
+	struct call call;    /* the one being answered */
 	struct monitor *own; /* counts the caller's own events, or NULL */
 	struct mark *mark;
 	/* For an answer that comes later, or again and again: */
@@ -38,7 +38,7 @@ struct session {
 	enum level level;
 	uint64_t interval;
 	uint64_t due;
-	uint64_t asked; /* the reading must be no older than this */
+	uint64_t asked;	       /* the reading must be no older than this */
 	uint64_t replies_left; /* 0 for no end */
 };
 
@@ -53,7 +53,8 @@ void call_reply_more(struct call *call);
 /* Answers with an error that has one parameter, or none if `key` is NULL. */
 void call_fail_with(struct call *call, const char *error, const char *key, const char *value);
 /* An `int` parameter between `least` and `most`. Returns false after answering with an error. */
-bool call_get_integer(struct call *call, const char *name, uint64_t least, uint64_t most, uint64_t *value);
+bool call_get_integer(struct call *call, const char *name, uint64_t least, uint64_t most,
+		      uint64_t *value);
 
 typedef void method_function(struct call *call);
 

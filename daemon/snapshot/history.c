@@ -3,7 +3,12 @@
 #include <math.h>
 
 /* A minute's cells. A tick has only the first. */
-enum { CELL_MEAN, CELL_PEAK, CELL_PEAK_AGE, MINUTE_WIDTH };
+enum {
+	CELL_MEAN,
+	CELL_PEAK,
+	CELL_PEAK_AGE,
+	MINUTE_WIDTH
+};
 
 struct minute_so_far {
 	double sum;
@@ -19,7 +24,8 @@ static struct ring shape_ticks(const struct config *config)
 	bool on = config->interval > 0;
 
 	/* A minute is kept in any case, for the peaks. */
-	return (struct ring){ .step = step, .width = 1,
+	return (struct ring){ .step = step,
+			      .width = 1,
 			      .room = on ? howmany(MAX(config->history, MINUTE), step) : 0 };
 }
 
@@ -28,13 +34,15 @@ static struct ring shape_minutes(const struct config *config)
 	struct ring ticks = shape_ticks(config);
 	uint64_t step = roundup(MINUTE, ticks.step);
 
-	return (struct ring){ .step = step, .width = MINUTE_WIDTH,
+	return (struct ring){ .step = step,
+			      .width = MINUTE_WIDTH,
 			      .room = ticks.room && config->history ? howmany(DAY, step) : 0 };
 }
 
 size_t history_size(const struct plan *plan)
 {
-	size_t series = (plan->events.count + plan->metrics.count) * plan->levels[LEVEL_PACKAGE].list.count;
+	size_t series =
+		(plan->events.count + plan->metrics.count) * plan->levels[LEVEL_PACKAGE].list.count;
 
 	return series * sizeof(float) *
 	       (shape_ticks(plan->config).room + shape_minutes(plan->config).room * MINUTE_WIDTH);
@@ -48,8 +56,8 @@ static void add_series(struct history *history, const struct plan *plan, struct 
 	series.unit = arena_strdup(&history->arena, series.unit);
 	for (series.domain = 0; series.domain < packages->list.count; series.domain++) {
 		series.package = packages->list.items[series.domain].id;
-		series.key = arena_printf(&history->arena, "%d %d %s %s", series.package, series.kind,
-					  series.unit, series.name);
+		series.key = arena_printf(&history->arena, "%d %d %s %s", series.package,
+					  series.kind, series.unit, series.name);
 		*ARRAY_PUSH(&history->arena, &history->series) = series;
 	}
 }
@@ -64,16 +72,24 @@ static void list_series(struct history *history, const struct plan *plan)
 		const struct plan_event *event = &plan->events.items[i];
 		enum state state = event->verdict.state;
 
-		if ((wanted || event->peak) && (state == STATE_OK || state == STATE_PAUSED || state == STATE_FAILED))
-			add_series(history, plan, (struct series){ .name = event->name, .unit = event->unit,
-						    .kind = event->gauge ? SERIES_GAUGE : SERIES_EVENT, .subject = i });
+		if ((wanted || event->peak) &&
+		    (state == STATE_OK || state == STATE_PAUSED || state == STATE_FAILED))
+			add_series(
+				history, plan,
+				(struct series){ .name = event->name,
+						 .unit = event->unit,
+						 .kind = event->gauge ? SERIES_GAUGE : SERIES_EVENT,
+						 .subject = i });
 	}
 	for (size_t i = 0; i < plan->metrics.count; i++) {
 		const struct config_metric *metric = plan->metrics.items[i].config;
 
 		if (wanted && plan->metrics.items[i].formula)
-			add_series(history, plan, (struct series){ .name = metric->name, .unit = metric->unit,
-						    .kind = SERIES_METRIC, .subject = i });
+			add_series(history, plan,
+				   (struct series){ .name = metric->name,
+						    .unit = metric->unit,
+						    .kind = SERIES_METRIC,
+						    .subject = i });
 	}
 }
 
@@ -105,7 +121,9 @@ static float *push_row(struct history *history, struct ring *ring, uint64_t time
 static void carry_over(struct history *history, struct ring *ring, const struct history *old,
 		       const struct ring *old_ring, const size_t *old_series)
 {
-	struct span span = { old_ring, old_ring->step == ring->step ? MIN(filled_rows(old_ring), ring->room) : 0 };
+	struct span span = { old_ring, old_ring->step == ring->step
+					       ? MIN(filled_rows(old_ring), ring->room)
+					       : 0 };
 
 	ring->times = xcalloc(ring->room, sizeof(*ring->times));
 	ring->cells = xcalloc(ring->room * history->series.count, ring->width * sizeof(float));
@@ -114,9 +132,11 @@ static void carry_over(struct history *history, struct ring *ring, const struct 
 
 		for (size_t i = 0; i < history->series.count; i++)
 			for (size_t cell = 0; cell < ring->width; cell++)
-				*cells++ = old_series[i] == NOT_FOUND
-						   ? NAN
-						   : cells_at(old, old_ring, row_position(span, row), old_series[i])[cell];
+				*cells++ =
+					old_series[i] == NOT_FOUND
+						? NAN
+						: cells_at(old, old_ring, row_position(span, row),
+							   old_series[i])[cell];
 	}
 }
 
@@ -166,7 +186,9 @@ static double series_value(const struct snapshot *snapshot, const struct series 
 		return snapshot->metrics[series->subject * snapshot->domain_count + series->domain];
 
 	const struct sum *sums = snapshot->rows[series->subject];
-	double amount = sums ? sum_amount(&sums[series->domain], &snapshot->plan->events.items[series->subject]) : NAN;
+	double amount = sums ? sum_amount(&sums[series->domain],
+					  &snapshot->plan->events.items[series->subject])
+			     : NAN;
 
 	return series->kind == SERIES_GAUGE ? amount : amount / window_seconds(&snapshot->window);
 }
@@ -204,7 +226,8 @@ static void add_tick(struct history *history, const struct snapshot *snapshot, u
 			minute->peak_time = time;
 		}
 	}
-	if (history->minutes.room > 0 && ++history->pending_ticks * history->ticks.step >= history->minutes.step)
+	if (history->minutes.room > 0 &&
+	    ++history->pending_ticks * history->ticks.step >= history->minutes.step)
 		close_minute(history, time);
 }
 
@@ -216,7 +239,8 @@ void history_record(struct history *history, const struct counters *counters)
 	if (history->series.count == 0)
 		return;
 	if (window.from) {
-		if (window.to->time - window.from->time + counters->plan->config->interval / 2 < step)
+		if (window.to->time - window.from->time + counters->plan->config->interval / 2 <
+		    step)
 			return;
 
 		/* Steps that a suspend or a stall passed over. */
@@ -237,7 +261,8 @@ struct span history_span(const struct history *history, uint64_t length)
 	if (length > ring->room * ring->step &&
 	    filled_rows(&history->minutes) * history->minutes.step > filled_rows(ring) * ring->step)
 		ring = &history->minutes;
-	return (struct span){ ring, MIN(filled_rows(ring), length ? howmany(length, ring->step) : SIZE_MAX) };
+	return (struct span){ ring, MIN(filled_rows(ring),
+					length ? howmany(length, ring->step) : SIZE_MAX) };
 }
 
 uint64_t span_time(struct span span, size_t row)
@@ -267,7 +292,8 @@ struct summary span_summary(const struct history *history, struct span span, siz
 		summary.min = fmin(summary.min, cells[CELL_MEAN]);
 		if (!(peak <= summary.peak)) {
 			summary.peak = peak;
-			summary.peak_time = span_time(span, row) - (uint64_t)(minutes ? (int64_t)cells[CELL_PEAK_AGE] : 0);
+			summary.peak_time = span_time(span, row) -
+					    (uint64_t)(minutes ? (int64_t)cells[CELL_PEAK_AGE] : 0);
 		}
 	}
 	return summary;

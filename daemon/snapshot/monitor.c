@@ -33,7 +33,8 @@ struct monitor *monitor_new(struct event_base *loop, const char *sysfs, const ch
 
 struct monitor *monitor_new_child(struct monitor *parent)
 {
-	struct monitor *monitor = monitor_new(parent->counters.loop, parent->sysfs, parent->cpuinfo);
+	struct monitor *monitor =
+		monitor_new(parent->counters.loop, parent->sysfs, parent->cpuinfo);
 
 	monitor->parent = parent;
 	monitor->paused = parent->paused;
@@ -79,13 +80,13 @@ static void budget_descriptors(const struct monitor *monitor, struct plan_input 
 	if (!monitor->parent)
 		return;
 	input->descriptors_reserved += monitor->parent->counters.open_count;
-	LIST_FOREACH(child, &monitor->parent->children, sibling)
+	LIST_FOREACH (child, &monitor->parent->children, sibling)
 		input->descriptors_reserved += child == monitor ? 0 : child->counters.open_count;
 }
 
 static bool has_work(const struct plan *plan)
 {
-	FOR_EACH(source, &plan->sources)
+	FOR_EACH (source, &plan->sources)
 		if (source->verdict.state == STATE_PAUSED)
 			return true;
 	return plan->groups.count > 0;
@@ -94,7 +95,8 @@ static bool has_work(const struct plan *plan)
 bool monitor_is_useful(const struct monitor *monitor)
 {
 	return monitor->counters.open_count > 0 ||
-	       (monitor->plan->paused && monitor->plan->groups.count == 0 && has_work(monitor->plan));
+	       (monitor->plan->paused && monitor->plan->groups.count == 0 &&
+		has_work(monitor->plan));
 }
 
 static int check_plan(const struct monitor *monitor, const struct plan *plan, struct error *error)
@@ -102,10 +104,13 @@ static int check_plan(const struct monitor *monitor, const struct plan *plan, st
 	const struct plan_event *first = plan->events.items;
 
 	if (!monitor->parent && history_size(plan) >> 20 > HISTORY_LIMIT_MIB)
-		return fail(error, "the history would take %zu MiB, past the limit of %d; shorten `history`",
-			    history_size(plan) >> 20, HISTORY_LIMIT_MIB);
+		return fail(
+			error,
+			"the history would take %zu MiB, past the limit of %d; shorten `history`",
+			history_size(plan) >> 20, HISTORY_LIMIT_MIB);
 	if (monitor->config && plan->config != monitor->config && !has_work(plan))
-		return fail(error, "nothing could be counted: %s: %s", first ? first->name : "no events",
+		return fail(error, "nothing could be counted: %s: %s",
+			    first ? first->name : "no events",
 			    first ? first->verdict.reason : "name some under [events]");
 	return 0;
 }
@@ -118,12 +123,13 @@ static void log_verdicts(const struct monitor *monitor, const struct plan *old)
 	bool reloaded = !old || old->config != monitor->config;
 	size_t count = 0;
 
-	FOR_EACH(event, &monitor->plan->events) {
+	FOR_EACH (event, &monitor->plan->events) {
 		size_t before = old ? lookup_get(&old->event_positions, event->name) : NOT_FOUND;
 		enum state state = event_state(&window, event);
 
 		if (state == STATE_OK || state == STATE_PAUSED || state == STATE_NOT_COUNTED ||
-		    (before != NOT_FOUND && old->events.items[before].verdict.state == event->verdict.state))
+		    (before != NOT_FOUND &&
+		     old->events.items[before].verdict.state == event->verdict.state))
 			continue;
 		if (count++ < MOST_LOGGED_EVENTS)
 			(state == STATE_UNSUPPORTED ? log_info : log_warning)(
@@ -174,8 +180,12 @@ static int replan(struct monitor *monitor, struct config *config, bool rescan, s
 
 	budget_descriptors(monitor, &input);
 	if (rescan)
-		input.machine = machine = machine_read(monitor->sysfs, monitor->cpuinfo,
-				       machine ?: monitor->parent ? monitor->parent->machine : NULL, error);
+		input.machine = machine =
+			machine_read(monitor->sysfs, monitor->cpuinfo,
+				     machine
+					     ?: monitor->parent ? monitor->parent->machine
+								: NULL,
+				     error);
 	if (!machine)
 		return -EIO;
 
@@ -233,10 +243,11 @@ void monitor_rescan(struct monitor *monitor)
 {
 	struct monitor *child;
 
-	/* A counter that stopped a moment ago may look alive to the first sweep, but not the second. */
+	/* A counter that stopped a moment ago may look alive to the first sweep, but not the
+	 * second. */
 	refresh(monitor, true);
 	sweep(monitor);
-	LIST_FOREACH(child, &monitor->children, sibling)
+	LIST_FOREACH (child, &monitor->children, sibling)
 		monitor_rescan(child);
 }
 
@@ -248,7 +259,7 @@ int monitor_pause(struct monitor *monitor, bool paused)
 	monitor->paused = paused;
 	if (monitor->plan && monitor->plan->paused != paused)
 		refresh(monitor, false);
-	LIST_FOREACH(child, &monitor->children, sibling)
+	LIST_FOREACH (child, &monitor->children, sibling)
 		r = monitor_pause(child, paused) ?: r;
 	return monitor->plan && monitor->plan->paused != paused ? -EIO : r;
 }
@@ -266,7 +277,8 @@ struct window monitor_read(struct monitor *monitor, uint64_t max_age)
 
 	if (max_age == 0 || kernel_now() - counters->now->time > max_age)
 		sweep(monitor);
-	while (i + 1 < RECENT_MARKS && counters->now->time - monitor->recent[i]->time < SHORTEST_WINDOW)
+	while (i + 1 < RECENT_MARKS &&
+	       counters->now->time - monitor->recent[i]->time < SHORTEST_WINDOW)
 		i++;
 	return (struct window){ counters, monitor->recent[i], counters->now, false };
 }

@@ -7,7 +7,9 @@
 
 #include "daemon/snapshot/history.h"
 
-enum { RECENT_MARKS = 3 };
+enum {
+	RECENT_MARKS = 3
+};
 
 /* Others only read it, but for `logs`. */
 struct monitor {
@@ -21,13 +23,13 @@ struct monitor {
 	struct plan *plan;
 	uint64_t plans; /* how many it has had */
 	bool paused;
-	bool logs; /* what cannot be counted */
-	bool failing; /* the last attempt to plan again failed */
+	bool logs;	  /* what cannot be counted */
+	bool failing;	  /* the last attempt to plan again failed */
 	uint64_t started; /* wall time */
 	struct counters counters;
 	struct mark *recent[RECENT_MARKS]; /* newest first */
 	struct window shared;		   /* what callers without privilege see */
-	uint64_t shared_readings; /* how often that has changed */
+	uint64_t shared_readings;	   /* how often that has changed */
 	struct history history;
 };
 

@@ -23,16 +23,19 @@ static struct sum *lay_out(struct snapshot *snapshot, size_t sum_rows, struct wo
 	const struct plan *plan = snapshot->plan;
 	size_t domains = snapshot->domain_count, inputs = 0, steps = 0, work_rows = 0, total = 0;
 
-	FOR_EACH(metric, &plan->metrics) {
+	FOR_EACH (metric, &plan->metrics) {
 		inputs = MAX(inputs, metric->inputs.count);
 		steps = MAX(steps, metric->steps.count);
 		work_rows = MAX(work_rows, metric->cpus ? metric->inputs.count : 0);
 	}
 
 	const size_t sizes[] = {
-		plan->events.count * sizeof(struct sum *), plan->metrics.count * domains * sizeof(double),
-		work_rows * domains * sizeof(struct sum),  inputs * sizeof(struct sum *),
-		steps * sizeof(double),			   sum_rows * domains * sizeof(struct sum),
+		plan->events.count * sizeof(struct sum *),
+		plan->metrics.count * domains * sizeof(double),
+		work_rows * domains * sizeof(struct sum),
+		inputs * sizeof(struct sum *),
+		steps * sizeof(double),
+		sum_rows * domains * sizeof(struct sum),
 	};
 
 	for (size_t i = 0; i < LENGTH(sizes); i++)
@@ -54,7 +57,8 @@ static double evaluate(const struct snapshot *snapshot, const struct plan_metric
 	double *values = work->steps, cpus = domain->counted[LEVEL_CPU];
 
 	for (size_t i = 0; i < metric->inputs.count; i++) {
-		const struct plan_event *event = &snapshot->plan->events.items[metric->inputs.items[i]];
+		const struct plan_event *event =
+			&snapshot->plan->events.items[metric->inputs.items[i]];
 
 		if (!work->inputs[i] || isnan(sum_amount(&work->inputs[i][position], event)))
 			return NAN;
@@ -70,8 +74,9 @@ static double evaluate(const struct snapshot *snapshot, const struct plan_metric
 			values[i] = step->number;
 			break;
 		case FORMULA_NAME:
-			values[i] = sum_amount(&work->inputs[operands[0]][position],
-					       &snapshot->plan->events.items[metric->inputs.items[operands[0]]]);
+			values[i] = sum_amount(
+				&work->inputs[operands[0]][position],
+				&snapshot->plan->events.items[metric->inputs.items[operands[0]]]);
 			break;
 		case FORMULA_WINDOW:
 			values[i] = window_seconds(&snapshot->window);
@@ -89,10 +94,13 @@ static double evaluate(const struct snapshot *snapshot, const struct plan_metric
 			values[i] = domain->counted[LEVEL_PACKAGE];
 			break;
 		case FORMULA_IF:
-			values[i] = isnan(values[operands[1]]) ? NAN : values[operands[values[operands[1]] != 0 ? 0 : 2]];
+			values[i] = isnan(values[operands[1]])
+					    ? NAN
+					    : values[operands[values[operands[1]] != 0 ? 0 : 2]];
 			break;
 		default:
-			values[i] = formula_apply(step->kind, values[operands[0]], values[operands[1]]);
+			values[i] =
+				formula_apply(step->kind, values[operands[0]], values[operands[1]]);
 		}
 	}
 	return metric->steps.count > 0 ? values[metric->steps.count - 1] : NAN;
@@ -139,7 +147,7 @@ void snapshot_take(struct snapshot *snapshot, const struct window *window, enum 
 	struct workspace work;
 
 	*snapshot = (struct snapshot){ *window, plan, domains, .memory = snapshot->memory };
-	FOR_EACH(event, &plan->events)
+	FOR_EACH (event, &plan->events)
 		rows += rows_of(window, event, level);
 
 	struct sum *next = lay_out(snapshot, rows, &work);
@@ -151,7 +159,8 @@ void snapshot_take(struct snapshot *snapshot, const struct window *window, enum 
 		snapshot->rows[i] = rows > 0 ? next : NULL;
 		for (size_t row = 0; row < rows; row++, next += domains)
 			sum_event(window, event,
-				  (struct scope){ level, row == 0 ? ALL_SOURCES : row - 1, NULL }, next);
+				  (struct scope){ level, row == 0 ? ALL_SOURCES : row - 1, NULL },
+				  next);
 	}
 	for (size_t i = 0; i < plan->metrics.count; i++)
 		compute_metric(snapshot, &plan->metrics.items[i], &work, level,
@@ -177,13 +186,15 @@ void snapshot_take_cgroups(struct snapshot *snapshot, const struct window *windo
 	}
 	for (size_t i = 0; i < plan->metrics.count; i++) {
 		const struct plan_metric *metric = &plan->metrics.items[i];
-		
 
 		for (size_t input = 0; input < metric->inputs.count; input++)
 			work.inputs[input] = snapshot->rows[metric->inputs.items[input]];
 		for (size_t row = 0; row < rows; row++)
 			snapshot->metrics[i * rows + row] =
-				metric->for_cgroups ? evaluate(snapshot, metric, &work, row, plan->levels[LEVEL_SYSTEM].list.items) : NAN;
+				metric->for_cgroups
+					? evaluate(snapshot, metric, &work, row,
+						   plan->levels[LEVEL_SYSTEM].list.items)
+					: NAN;
 	}
 }
 

@@ -81,9 +81,9 @@ void sum_event(const struct window *window, const struct plan_event *event, stru
 		add_source(window, position, scope, sums);
 		/* A core type may lack an event; any other refusal leaves a hole in its domains. */
 		bool missing = source->verdict.state != STATE_OK &&
-			      !(event->hybrid && source->verdict.state == STATE_UNSUPPORTED);
+			       !(event->hybrid && source->verdict.state == STATE_UNSUPPORTED);
 		if (missing && window->counters->ledger.stores.items[position].count == 0)
-			FOR_EACH_CPU(cpu, source->cpus)
+			FOR_EACH_CPU (cpu, source->cpus)
 				sums[plan->levels[scope.level].of_cpu[cpu]].gaps++;
 	}
 	if (window->coarse && event->scale < 1 && streq(event->unit, "joules"))
@@ -98,7 +98,8 @@ void sum_cgroups(const struct window *window, size_t column, struct sum *sums)
 	bool comparable = from && from->generation == to->generation;
 
 	for (size_t row = 0; row < to->rows; row++) {
-		bool existed = comparable && row < from->rows && from->serials[row] == to->serials[row];
+		bool existed =
+			comparable && row < from->rows && from->serials[row] == to->serials[row];
 		size_t position = row * to->columns + column;
 
 		sums[row] = (struct sum){ .present = true, .unrated = from && !comparable };
@@ -144,7 +145,7 @@ enum state event_state(const struct window *window, const struct plan_event *eve
 
 	if (event->verdict.state != STATE_OK)
 		return event->verdict.state;
-	FOR_EACH(source, &event->sources) {
+	FOR_EACH (source, &event->sources) {
 		const struct store *store = store_of(window, *source);
 
 		for (size_t i = store->first; i < store->first + store->count; i++)
@@ -162,7 +163,7 @@ struct verdict event_gap_verdict(const struct window *window, const struct plan_
 	size_t members = 1;
 	bool ever_ran = false;
 
-	FOR_EACH(source, &event->sources) {
+	FOR_EACH (source, &event->sources) {
 		const struct store *store = store_of(window, *source);
 		const struct source *planned = &plan->sources.items[*source];
 
@@ -171,7 +172,10 @@ struct verdict event_gap_verdict(const struct window *window, const struct plan_
 		if (planned->verdict.state != STATE_OK && !event->hybrid)
 			return planned->verdict;
 		if (planned->withheld)
-			return (struct verdict){ STATE_NOT_COUNTED, "part of its PMU can be read only on an isolated CPU", "cpus = all" };
+			return (struct verdict){
+				STATE_NOT_COUNTED,
+				"part of its PMU can be read only on an isolated CPU", "cpus = all"
+			};
 		if (planned->group != NOT_FOUND)
 			members = plan->groups.items[planned->group].sources.count;
 		for (size_t i = store->first; i < store->first + store->count; i++)
@@ -183,7 +187,8 @@ struct verdict event_gap_verdict(const struct window *window, const struct plan_
 struct verdict event_verdict(const struct window *window, const struct plan_event *event)
 {
 	enum state state = event_state(window, event);
-	struct verdict verdict = state == event->verdict.state ? event->verdict : event_gap_verdict(window, event);
+	struct verdict verdict =
+		state == event->verdict.state ? event->verdict : event_gap_verdict(window, event);
 
 	verdict.state = state;
 	return verdict;
