@@ -49,40 +49,33 @@ static int pass_on(struct live *live, struct intake *intake, struct error *error
 	return r;
 }
 
-/* The daemon then sends what it still has. */
-static void stop(struct intake *intake)
-{
-	shutdown(intake->fd, SHUT_WR);
-	intake->stopping = true;
-}
-
 static int receive(struct live *live, struct intake *intake, struct error *error)
 {
+	bool awaits_command = live->command.pid && !intake->stopping;
 	struct pollfd waits[] = {
 		{ .fd = intake->fd, .events = POLLIN },
-		{ .fd = live->command.pid && !intake->stopping ? live->command.pidfd : -1,
-		  .events = POLLIN },
+		{ .fd = awaits_command ? live->command.pidfd : -1, .events = POLLIN },
 	};
+	int ready = poll(waits, LENGTH(waits), POLL_MILLISECONDS);
 
-	if (command_signal && intake->stopping && poll(waits, 1, POLL_MILLISECONDS) == 0) {
+	if (intake->stopping && command_signal && ready == 0) {
 		error_set(error, "interrupted while waiting for the daemon's last samples");
 		return -EINTR;
 	}
-	if (command_signal && !intake->stopping) {
+	if (!intake->stopping && (command_signal || waits[1].revents)) {
+		/* The daemon then sends what it still has. Only a further signal cuts that short.
+		 */
+		shutdown(intake->fd, SHUT_WR);
+		intake->stopping = true;
 		command_signal = 0;
-		stop(intake);
 	}
-	poll(waits, LENGTH(waits), POLL_MILLISECONDS);
-	if (waits[1].revents)
-		stop(intake);
 	if (!waits[0].revents)
 		return 0;
 
 	ssize_t got = read(intake->fd, text_reserve(&intake->bytes, READ_SIZE), READ_SIZE);
 
 	if (got <= 0) {
-		error_set(error,
-			  "the daemon closed the connection, so the last samples are missing");
+		error_set(error, "the daemon closed the connection before the sampling was over");
 		return -ECONNRESET;
 	}
 	intake->bytes.length += (size_t)got;

@@ -67,13 +67,14 @@ int output_open(struct output *output, struct error *error)
 static int cut_to_whole_records(struct output *output, const char *bytes, size_t length, int cause,
 				struct error *error)
 {
-	size_t whole = output->length == 0 ? MIN(length, sizeof(struct perf_preamble)) : 0;
+	size_t whole = output->length == 0 ? sizeof(struct perf_preamble) : 0;
 	off_t end = lseek(output->fd, 0, SEEK_CUR);
 	int r = cannot("write", output, cause, error);
 
-	whole += stream_whole_length(bytes + whole, length - whole);
+	whole = length < whole ? 0 : whole + stream_whole_length(bytes + whole, length - whole);
 	output->length += whole;
-	if (end > 0 && ftruncate(output->fd, end - (off_t)(length - whole)) == 0)
+	if (end > 0 && ftruncate(output->fd, end - (off_t)(length - whole)) == 0 &&
+	    output->length > 0)
 		error_set(error, "%s; its first %" PRIu64 " bytes are a valid recording",
 			  error->text, output->length);
 	return r;

@@ -117,13 +117,14 @@ static void add_ranking(struct text *out, const struct ranking *ranking, uint64_
 void report_print_json(const ranking_array *rankings, enum per per, uint64_t limit,
 		       const struct stream *stream)
 {
+	static const struct ranking nothing;
 	AUTO_TEXT struct text out = { 0 };
 
 	json_open(&out, NULL, '{');
 	json_string(&out, "per", per_names[per]);
 	add_unsigned(&out, "lost", stream_lost(stream));
 	add_unsigned(&out, "throttled", stream->throttled);
-	add_ranking(&out, rankings->items ?: &(struct ranking){ 0 }, limit);
+	add_ranking(&out, rankings->count > 0 ? rankings->items : &nothing, limit);
 	json_open(&out, "others", '[');
 	for (size_t i = 1; i < rankings->count; i++) {
 		json_open(&out, NULL, '{');

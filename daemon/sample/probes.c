@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "daemon/plan/plan.h"
 #include "proto/perf_format.h"
 
 enum {
@@ -97,40 +98,40 @@ static void set_fields(const struct sampling *sampling, const struct selection *
 	}
 }
 
-static bool applies_here(const struct machine *machine, const struct config_event *event)
+/* What a configured event calls `name`: a section's one event, or the one with that name=. */
+static const struct countable *find_named(struct chooser *chooser, const struct config_event *event,
+					  const char *name)
 {
-	return !event->when || cpu_id_matches(machine->cpu_id, event->when);
+	selection_array selections = { 0 };
+	struct error ignored;
+
+	if (!(event->name ? streq(event->name, name) : strstr(event->spec, name) != NULL) ||
+	    !plan_applies_here(chooser->sampling->machine, event->when) ||
+	    resolver_expand(chooser->resolver, event->spec, &chooser->probes->arena, &selections,
+			    &ignored) < 0)
+		return NULL;
+	FOR_EACH (selection, &selections)
+		FOR_EACH (member, &selection->members)
+			if (event->name || (member->renamed && streq(member->name, name)))
+				return member;
+	return NULL;
 }
 
-/* The configured event that has this name, from its section or else from name=; or NULL. */
-static const struct countable *find_configured(struct chooser *chooser,
-					       const struct countable *wanted, const char **filter)
+/* The configuration's names come first. Of several with one name, the first that resolves counts.
+ */
+static void prefer_configured(struct chooser *chooser, struct probe *probe)
 {
-	const struct sampling *sampling = chooser->sampling;
+	FOR_EACH (event, &chooser->sampling->config->events) {
+		const struct countable *named = find_named(chooser, event, probe->name);
 
-	for (size_t i = 0; i < sampling->config->events.count; i++) {
-		const struct config_event *event = &sampling->config->events.items[i];
-		selection_array selections = { 0 };
-		struct error ignored;
-
-		if (event->name ? !streq(event->name, wanted->name)
-				: wanted->verdict.state == STATE_OK ||
-					  !strstr(event->spec, wanted->name))
-			continue;
-		if (!applies_here(sampling->machine, event) ||
-		    resolver_expand(chooser->resolver, event->spec, &chooser->probes->arena,
-				    &selections, &ignored) < 0)
-			continue;
-		FOR_EACH (selection, &selections) {
-			FOR_EACH (member, &selection->members) {
-				if (event->name || streq(member->name, wanted->name)) {
-					*filter = event->filter;
-					return member;
-				}
-			}
+		if (named && (named->verdict.state == STATE_OK ||
+			      probe->countable->verdict.state == STATE_UNKNOWN)) {
+			probe->countable = named;
+			probe->filter = event->filter;
 		}
+		if (named && named->verdict.state == STATE_OK)
+			return;
 	}
-	return NULL;
 }
 
 static bool overlap(const struct cpuset *a, const struct cpuset *b)
@@ -165,13 +166,15 @@ static int add_member(struct chooser *chooser, const struct selection *selection
 {
 	struct probe probe = {
 		.name = member->name,
+		.countable = member,
 		.weak = selection->weak && !selection->group_reads,
 		.samples = !selection->group_reads || member == selection->members.items,
 	};
 	size_t before = chooser->probes->all.count;
 	int r = 0;
 
-	probe.countable = find_configured(chooser, member, &probe.filter) ?: member;
+	if (!member->renamed)
+		prefer_configured(chooser, &probe);
 	if (probe.countable->verdict.state != STATE_OK)
 		return probes_refuse(probe.name, &probe.countable->verdict, chooser->error);
 	for (size_t i = 0; r == 0 && i < probe.countable->encodings.count; i++) {

@@ -141,11 +141,16 @@ static void conclude(struct recording *recording)
 	recording->phase = PHASE_EMPTYING_BACKLOG;
 }
 
-/* Does all that can be done now. The recording may be gone afterwards. */
-static void advance(struct recording *recording)
+static void continue_round(struct recording *recording)
 {
 	while (recording->round_due && backlog_length(recording) < BACKLOG_LIMIT)
 		deliver_batch(recording);
+}
+
+/* Does all that can be done now. The recording may be gone afterwards. */
+static void advance(struct recording *recording)
+{
+	continue_round(recording);
 	if (recording->phase == PHASE_EMPTYING_RINGS && !recording->round_due)
 		conclude(recording);
 	if (!recording->broken && backlog_length(recording) > 0)
@@ -276,6 +281,8 @@ void recording_drop_all(void)
 {
 	for (struct recording *one = LIST_FIRST(&recordings), *next; one; one = next) {
 		next = LIST_NEXT(one, link);
+		one->round_due |= one->phase == PHASE_SAMPLING;
+		continue_round(one);
 		drop(one);
 	}
 }

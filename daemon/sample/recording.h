@@ -17,4 +17,5 @@ struct recording_terms {
 void recording_start(struct event_base *loop, int socket_fd, struct sampler *sampler,
 		     const struct text *opening, struct recording_terms terms);
 size_t recording_count(void);
+/* Each reader still gets what its socket has room for. */
 void recording_drop_all(void);

@@ -1,5 +1,6 @@
 #include "daemon/sample/sampler.h"
 
+#include "daemon/counter/open.h"
 #include "daemon/kernel/kernel.h"
 #include "daemon/plan/diagnose.h"
 #include "proto/perf_format.h"
@@ -105,31 +106,26 @@ static int open_rings(struct opener *opener)
 
 static int open_attr(const struct probe *probe, struct perf_event_attr attr, int cpu, int leader)
 {
-	if (probe->encoding->config3)
-		return -E2BIG;
+	struct encoding encoding = *probe->encoding;
+
 	attr.disabled = leader < 0;
 	if (leader >= 0)
 		attr.pinned = attr.exclusive = 0;
-	return kernel_open(&attr, cpu, leader);
+	encoding.attr = attr;
+	return counter_open_as_is(&encoding, cpu, leader);
 }
 
-/* Steps down to what the PMU can do, where the event allows it. */
+/* For :P, steps down to the precision that the PMU has. */
 static int open_adapting(struct probe *probe, int cpu, int leader)
 {
-	struct perf_event_attr attr = probe->attr;
-	int fd;
+	for (struct perf_event_attr attr = probe->attr;; attr.precise_ip--) {
+		int fd = open_attr(probe, attr, cpu, leader);
 
-	while ((fd = open_attr(probe, attr, cpu, leader)) == -EOPNOTSUPP || fd == -EINVAL) {
-		if (probe->encoding->most_precise && attr.precise_ip > 0)
-			attr.precise_ip--;
-		else if (fd == -EOPNOTSUPP && !attr.exclude_guest && !attr.exclude_host)
-			attr.exclude_guest = 1; /* Apple's PMUs insist on it. */
-		else
-			break;
+		if (fd >= 0)
+			probe->attr = attr;
+		if (fd >= 0 || !probe->encoding->most_precise || attr.precise_ip == 0)
+			return fd;
 	}
-	if (fd >= 0)
-		probe->attr = attr;
-	return fd;
 }
 
 static bool would_open(const struct probe *probe, struct perf_event_attr attr, int cpu)
@@ -307,8 +303,7 @@ void sampler_close(struct sampler *sampler)
 		ring_unmap(&tracker->ring);
 		kernel_close(tracker->fd);
 	}
-	if (count > 0)
-		kernel_close_in_background(tracepoints, count);
+	kernel_close_in_background(tracepoints, count);
 	free(sampler->taps.items);
 	free(sampler->trackers.items);
 	*sampler = (struct sampler){ 0 };

@@ -152,9 +152,7 @@ void method_record(struct call *call)
 	struct error error;
 	int r;
 
-	if (call->privilege != PRIVILEGE_OWNER)
-		call_fail(call, ERROR_DENIED, "only root and the daemon's own user may sample");
-	else if (!call->upgrade || call->oneway)
+	if (!call->upgrade || call->oneway)
 		call_fail(call, ERROR_REFUSED,
 			  "Record must be called with upgrade, and not oneway");
 	else if (recording_count() >= RECORDING_LIMIT)

@@ -1,4 +1,4 @@
-/* The method io.pmcmon.sampling.Record. */
+/* The method io.pmcmon.sampling.Record. The dispatcher lets only PRIVILEGE_OWNER through. */
 #pragma once
 
 #include "daemon/serve/call.h"
