@@ -59,6 +59,15 @@ groups:
           summary: "{{ $labels.event }} is counted {{ $value | humanizePercentage }} of the time on {{ $labels.instance }}"
           description: "Its values are rough estimates. Count fewer events, or find who else uses the counters."
 
+      - alert: PmcmonCgroupsNotCounted
+        expr: pmcmon_cgroups_problem{state=~"denied|failed"}
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "pmcmond on {{ $labels.instance }} cannot count per cgroup"
+          description: "`pmcctl doctor` gives the cause and the remedy."
+
       - alert: PmcmonCgroupsOverflow
         expr: pmcmon_cgroups_overflow > 0
         for: 15m

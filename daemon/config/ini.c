@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 
 #define BLANKS " \t\f\v"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static bool is_blank(char character)
@@ -20,6 +21,21 @@ static char *trim(char *string)
 	return string;
 }
 
+/* They come with text that is copied from a web page, and would hide in a glob. */
+static void replace_no_break_spaces(char *line)
+{
+	char *out = line;
+
+	for (const char *at = line; *at; at++)
+		if (after_prefix(at, NO_BREAK_SPACE)) {
+			*out++ = ' ';
+			at++;
+		} else {
+			*out++ = *at;
+		}
+	*out = '\0';
+}
+
 /* Cuts the next line from the text, at LF, CRLF or CR. */
 static int take_line(struct ini *ini, char **ret, struct error *error)
 {
@@ -30,6 +46,8 @@ static int take_line(struct ini *ini, char **ret, struct error *error)
 		return fail(error, "a NUL byte: this is not UTF-8 text (was it saved as UTF-16?)");
 	ini->next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
 	*end = '\0';
+	if (strstr(line, NO_BREAK_SPACE))
+		replace_no_break_spaces(line);
 	/* On any line, as files get joined with cat. */
 	*ret = trim(after_prefix(line, BYTE_ORDER_MARK) ? line + strlen(BYTE_ORDER_MARK) : line);
 	return 0;

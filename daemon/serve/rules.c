@@ -86,7 +86,8 @@ static bool survey_tree(struct writer *writer, const struct config_metric *metri
 	}
 	/* /metrics tells the size of packages only. */
 	if (counted != LEVEL_COUNT)
-		return level == LEVEL_PACKAGE || (level <= counted && level != LEVEL_NODE);
+		return level == LEVEL_PACKAGE || level == LEVEL_SYSTEM ||
+		       (level <= counted && level != LEVEL_NODE);
 	for (size_t i = 0; i < LENGTH(node->operands) && node->operands[i]; i++)
 		possible[i] = survey_tree(writer, metric, node->operands[i], narrow);
 	return possible[1] && (possible[0] || (node->kind == FORMULA_IF && possible[2]));
@@ -176,13 +177,17 @@ static struct promql translate_count(struct writer *writer, struct context conte
 	if (writer->scope.level <= counted)
 		return promql_number(&writer->arena, 1);
 
-	struct promql count = promql_format(&writer->arena, BINDS_TIGHTLY, "pmcmon_%ss_counted",
-					    level_names[counted]);
+	const char *count =
+		counted == LEVEL_PACKAGE
+			? "(pmcmon_cpus_counted > bool 0)"
+			: arena_printf(&writer->arena, "pmcmon_%ss_counted", level_names[counted]);
 
-	/* No series tells how many are of one core type. */
+	if (writer->scope.level == LEVEL_SYSTEM)
+		count = arena_printf(&writer->arena, "sum without (package) (%s)", count);
 	if (!context.mask)
-		return count;
-	return promql_format(&writer->arena, BINDS_AND, "%s unless ignoring (%s) %s", count.text,
+		return promql_format(&writer->arena, BINDS_TIGHTLY, "%s", count);
+	/* No series tells how many are of one core type. */
+	return promql_format(&writer->arena, BINDS_AND, "%s unless ignoring (%s) %s", count,
 			     writer->scope.summed, context.mask);
 }
 
@@ -389,7 +394,8 @@ void rules_write(struct text *out, const struct plan *plan)
 	text_add(out,
 		 "# pmcmon's metrics as Prometheus recording rules, written by `pmcctl rules`.\n"
 		 "groups:\n");
-	write_group(&writer, rule_scope_package(config->export));
+	write_group(&writer, config->export == LEVEL_SYSTEM ? rule_scope_system()
+							    : rule_scope_package(config->export));
 	if (config->export < LEVEL_PACKAGE)
 		write_group(&writer, rule_scope_finer(&writer.arena, config->export));
 	if (config->cgroups.matches.count > 0)

@@ -8,7 +8,7 @@ struct rule_input {
 	bool is_pattern;  /* the unit is not known here, so `stem` is a regular expression */
 	bool gauge;
 	bool averaged; /* temperatures do not add up */
-	bool narrow; /* on a hybrid CPU, it may count on some core types only */
+	bool narrow;   /* on a hybrid CPU, it may count on some core types only */
 	bool per_cgroup;
 };
 

@@ -8,10 +8,23 @@ struct rule_scope rule_scope_package(enum level export)
 		.prefix = "pmc_",
 		.matcher = "",
 		/* Elsewhere `node` is likely a target's label, from Kubernetes. */
-		.summed = export < LEVEL_PACKAGE ? "cpu, core, die, node, pmu"
-						 : "cpu, core, die, pmu",
+		.summed =
+			export == LEVEL_NODE ? "cpu, core, die, node, pmu" : "cpu, core, die, pmu",
 		.labels = "package",
 		.domains = "pmcmon_cpus_counted",
+	};
+}
+
+struct rule_scope rule_scope_system(void)
+{
+	return (struct rule_scope){
+		.name = "system",
+		.level = LEVEL_SYSTEM,
+		.prefix = "pmc_",
+		.matcher = "",
+		.summed = "cpu, core, die, package, pmu",
+		.labels = "package",
+		.domains = "sum without (package) (pmcmon_cpus_counted)",
 	};
 }
 

@@ -13,8 +13,9 @@ struct rule_scope {
 	const char *domains; /* a vector with a sample for each domain */
 };
 
-/* Packages, from the series of any export level. */
+/* Packages, from the series of any export level but the system. */
 struct rule_scope rule_scope_package(enum level export);
+struct rule_scope rule_scope_system(void);
 /* The domains of an export level that is finer than packages. */
 struct rule_scope rule_scope_finer(struct arena *arena, enum level level);
 struct rule_scope rule_scope_cgroup(struct arena *arena, const struct config *config);

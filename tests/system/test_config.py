@@ -125,6 +125,7 @@ def test_a_file_that_was_named_must_be_there(scratch):
     lambda text: text.replace("\n", "  # so\n"),
     lambda text: re.sub(r"= (.*)", r'= "\1"', text),
     lambda text: re.sub(r"(?m)^\[?\w+", lambda word: word[0].upper(), text),
+    lambda text: text.replace(" ", "\N{NO-BREAK SPACE}"),
     lambda text: text.replace("[", "[ ").replace("]", " ]"),
     lambda text: text.replace(", cs", ", \\\n    cs,"),
 ])
