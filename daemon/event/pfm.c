@@ -14,6 +14,10 @@ enum {
 	ARM_EVENT = 0xffff,
 };
 
+enum {
+	SEARCHED_MASKS_LIMIT = 32
+};
+
 struct pfm_table {
 	const struct pmu *pmu; /* the first box of a family stands for all */
 	const char *name;      /* NULL if libpfm4 has none for the PMU */
@@ -180,7 +184,8 @@ static const char *describe(struct pfm *pfm, int event, const char *mask)
 
 	if (pfm->pfm_get_event_info(event, PFM_OS_NONE, &info) != PFM_SUCCESS)
 		return NULL;
-	for (int i = 0; mask && i < info.nattrs; i++) {
+	/* The search slows steeply with the number of masks, to a millisecond for OCR. */
+	for (int i = 0; mask && info.nattrs <= SEARCHED_MASKS_LIMIT && i < info.nattrs; i++) {
 		pfm_event_attr_info_t attribute = { .size = sizeof(attribute) };
 
 		if (pfm->pfm_get_event_attr_info(event, i, PFM_OS_NONE, &attribute) ==

@@ -37,23 +37,32 @@ const char *fixed_counter_terms(const char *name)
 
 static const cJSON *member(const struct reader *reader, const char *key)
 {
-	return json_get(reader->json, key) ?: json_get(reader->standard, key);
+	/* Not json_get(): the first letter settles most of the many comparisons. */
+	for (const cJSON *json = reader->json->child; json; json = json->next)
+		if (json->string[0] == key[0] && streq(json->string, key))
+			return json;
+	return json_get(reader->standard, key);
 }
 
 /* "" where there is none, which Intel has several words for. */
-static const char *string(const struct reader *reader, const char *key)
+static const char *string_of(const cJSON *json)
 {
-	const char *value = cJSON_GetStringValue(member(reader, key)) ?: "";
+	const char *value = cJSON_GetStringValue(json) ?: "";
 
 	value += strspn(value, " ");
 	return streq(value, "na") || streq(value, "null") || streq(value, "tbd") ? "" : value;
+}
+
+static const char *string(const struct reader *reader, const char *key)
+{
+	return string_of(member(reader, key));
 }
 
 /* The first of a list such as "0xB7, 0xBB", or 0 where there is none. */
 static uint64_t number(struct reader *reader, const char *key)
 {
 	const cJSON *json = member(reader, key);
-	const char *digits = string(reader, key);
+	const char *digits = string_of(json);
 	char *end;
 
 	if (cJSON_IsNumber(json) && json->valuedouble >= 0 && json->valuedouble < 0x1p53)

@@ -78,8 +78,9 @@ static int read_id(struct sysfs *system, int cpu, const char *file)
 	return id < -1 || id > INT_MAX ? ID_UNKNOWN : (int)id;
 }
 
-/* Leaves the CPU unknown if it has no topology. */
-static void read_cpu(struct machine *machine, struct sysfs *system, int cpu)
+/* Describes a CPU and the `fresh` others of its core. They stay unknown if it has no topology. */
+static void read_core(struct machine *machine, struct sysfs *system, int cpu,
+		      const struct cpuset *fresh)
 {
 	struct machine_cpu *cpus = machine->cpus.items;
 	struct cpuset siblings;
@@ -89,23 +90,21 @@ static void read_cpu(struct machine *machine, struct sysfs *system, int cpu)
 		return;
 
 	int die = read_id(system, cpu, "die_id");
+	struct machine_cpu ids = { true, package, die < 0 ? ID_UNKNOWN : die, cpu, ID_UNKNOWN };
 
-	cpus[cpu] = (struct machine_cpu){
-		.package = package,
-		.die = die < 0 ? ID_UNKNOWN : die,
-		.core = cpu,
-		.node = ID_UNKNOWN,
-	};
 	machine->packages_named |= package >= 0;
 	/* core_id is not unique, even in a package. CPUs are read from the lowest up. */
-	if (read_cpus(system, "cpu/cpu", cpu, "topology/thread_siblings_list",
-		      "topology/thread_siblings", &siblings))
-		FOR_EACH_CPU (sibling, &siblings)
-			if ((size_t)sibling < machine->cpus.count && cpus[sibling].known) {
-				cpus[cpu].core = cpus[sibling].core;
-				break;
-			}
-	cpus[cpu].known = true;
+	if (!read_cpus(system, "cpu/cpu", cpu, "topology/thread_siblings_list",
+		       "topology/thread_siblings", &siblings))
+		siblings = (struct cpuset){ 0 };
+	FOR_EACH_CPU (sibling, &siblings)
+		if ((size_t)sibling < machine->cpus.count && cpus[sibling].known)
+			ids.core = cpus[sibling].core;
+	cpuset_intersect(&siblings, fresh);
+	cpuset_add(&siblings, cpu);
+	FOR_EACH_CPU (sibling, &siblings)
+		if (!cpus[sibling].known)
+			cpus[sibling] = ids;
 }
 
 static void read_nodes(struct machine *machine, struct sysfs *system, const struct cpuset *fresh)
@@ -220,7 +219,8 @@ int topology_read(struct machine *machine, const struct machine *previous, struc
 
 	if (cpuset_next(&fresh, 0) >= 0) {
 		FOR_EACH_CPU (cpu, &fresh)
-			read_cpu(machine, &system, cpu);
+			if (!machine->cpus.items[cpu].known)
+				read_core(machine, &system, cpu, &fresh);
 		read_nodes(machine, &system, &fresh);
 		settle(machine, &system, &fresh);
 	}
