@@ -61,6 +61,7 @@ $(BUILD)/pmcctl: $(BUILD)/client/main.o $(BUILD)/client.a $(BUILD)/shared.a
 
 # Files that EMBED() builds in.
 $(BUILD)/daemon/config/profiles.o: $(wildcard conf/profiles/*)
+$(BUILD)/tests/unit/config.o: conf/pmcmond.conf
 $(BUILD)/daemon/serve/interface.o: $(wildcard proto/*.varlink)
 
 # Light skeletons load themselves, so the daemon needs no libbpf or libelf in memory.

@@ -21,6 +21,8 @@ struct counters {
 	index_array unfed; /* tallies that are wanted and have no counter */
 	/* From this time on, planning again may mend something. UINT64_MAX if nothing is amiss. */
 	uint64_t repair_at;
+	struct cpuset starved; /* where a group that could be split does not run */
+	bool has_starved;
 	uint64_t repair_delay;
 	uint64_t sweeps;
 	uint64_t sweep_time;

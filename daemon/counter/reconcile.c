@@ -276,6 +276,10 @@ static void take_stock(struct counters *counters)
 			weights[ledger->stores.items[i].first + j] =
 				(uint32_t)counters->plan->sources.items[i].weight;
 	FOR_EACH (group, &counters->groups) {
+		const struct plan_group *planned = &counters->plan->groups.items[(*group)->planned];
+
+		(*group)->splittable = planned->splittable && planned->pmu && (*group)->count > 1 &&
+				       (*group)->counters->tally != NO_TALLY;
 		counters->open_count += (*group)->count;
 		for (size_t i = 0; i < (*group)->count; i++)
 			if ((*group)->counters[i].tally != NO_TALLY)
@@ -350,7 +354,8 @@ void counters_reconcile(struct counters *counters, const struct plan *plan, bool
 	cgroups_reconcile(&counters->cgroups, counters->loop, plan, &counters->ledger,
 			  &counters->now->cgroups);
 	make_batch(counters);
-	schedule_repair(counters, change.may_pass || plan_had_trouble(plan));
+	schedule_repair(counters,
+			change.may_pass || plan_had_trouble(plan) || counters->has_starved);
 	counters_sweep(counters);
 }
 

@@ -40,6 +40,17 @@ static void note_unfed_time(struct counters *counters, struct tally *tallies, ui
 	}
 }
 
+/* Someone may pin counters at any time, and a smaller group may still find room. */
+static void note_starvation(struct counters *counters, const struct group *group, uint64_t now)
+{
+	if (!group->splittable || group->dead || group->counters->last.enabled <= CARRY_LIMIT ||
+	    counters->now->tallies[group->counters->tally].state != TALLY_GAP)
+		return;
+	cpuset_add(&counters->starved, group->cpu);
+	counters->has_starved = true;
+	counters->repair_at = MIN(counters->repair_at, now + counters->repair_delay);
+}
+
 /* Reads the groups from `first` that are on its CPU, and returns the next. */
 static size_t sweep_cpu(struct counters *counters, size_t first, size_t *slot, uint64_t now)
 {
@@ -65,6 +76,7 @@ static size_t sweep_cpu(struct counters *counters, size_t first, size_t *slot, u
 			counters_unfeed(counters, groups[i]);
 			counters->repair_at = 0;
 		}
+		note_starvation(counters, groups[i], now);
 		if (results)
 			results += groups[i]->count;
 	}
@@ -76,6 +88,9 @@ void counters_sweep(struct counters *counters)
 	uint64_t start = kernel_now();
 	struct tally *tallies = counters_own_tallies(counters);
 
+	if (counters->has_starved)
+		counters->starved = (struct cpuset){ 0 };
+	counters->has_starved = false;
 	for (size_t next = 0, slot = 0; next < counters->groups.count;)
 		next = sweep_cpu(counters, next, &slot, start);
 	note_unfed_time(counters, tallies, start);

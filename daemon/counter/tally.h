@@ -31,6 +31,12 @@ struct tally {
 /* A shorter span may hold the very start of a turn, so its share of running time says nothing. */
 #define SHORTEST_JUDGED_SPAN (250 * MILLISECOND)
 
+/* Nothing is extrapolated from under 1% of a span. */
+static inline bool is_too_little(uint64_t part, uint64_t span)
+{
+	return part < span && part <= (span - 1) / 100;
+}
+
 /* Adds what a counter did since its last reading. `carried` holds what cannot be scaled yet. */
 static inline void tally_add(struct tally *tally, struct reading *carried, struct reading rise,
 			     uint64_t weight)
@@ -41,7 +47,7 @@ static inline void tally_add(struct tally *tally, struct reading *carried, struc
 
 	tally->expected += rise.enabled;
 	tally->running += rise.running;
-	if (span.running >= span.enabled || span.running > (span.enabled - 1) / 100) {
+	if (!is_too_little(span.running, span.enabled)) {
 		if (span.running < span.enabled)
 			count = count * span.enabled / span.running;
 		tally->measured += span.enabled;

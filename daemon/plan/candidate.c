@@ -99,11 +99,17 @@ static const char *source_key(struct arena *arena, const struct source *source, 
 	return arena_strdup(arena, text_string(&key));
 }
 
-/* Software events are not tried: closing a tracepoint is slow, and no choice depends on them. */
-static struct verdict probe(struct planner *planner, const struct source *source)
+bool source_is_open(const struct planner *planner, const struct source *source)
 {
 	const struct plan *previous = planner->input->previous;
 	size_t known = previous ? lookup_get(&previous->source_positions, source->key) : NOT_FOUND;
+
+	return known != NOT_FOUND && previous->sources.items[known].group != NOT_FOUND;
+}
+
+/* Software events are not tried: closing a tracepoint is slow, and no choice depends on them. */
+static struct verdict probe(struct planner *planner, const struct source *source)
+{
 	int cpu = cpuset_next(source->cpus, 0);
 
 	if (cpu < 0)
@@ -113,8 +119,7 @@ static struct verdict probe(struct planner *planner, const struct source *source
 						 : "none of the selected online CPUs has its PMU",
 					 "cpus = all" };
 	if (!planner->input->trial || source->encoding.pmu->kind == PMU_SOFTWARE ||
-	    source->encoding.needs_slots ||
-	    (known != NOT_FOUND && previous->sources.items[known].group != NOT_FOUND))
+	    source->encoding.needs_slots || source_is_open(planner, source))
 		return (struct verdict){ STATE_OK };
 
 	int r = planner->input->trial(&source->encoding, 1, cpu, false);

@@ -44,31 +44,89 @@ static size_t guess_counters(const struct pmu *pmu)
 	return after_prefix(cpu_id, "AuthenticAMD") ? 5 : 4;
 }
 
-int group_fit(const struct planner *planner, const index_array *sources)
+/* Where a group starves there are the fewest counters, so trials go there. */
+static int find_starved_cpu(const struct planner *planner, const struct source *source)
 {
-	const struct plan *plan = planner->plan;
-	const struct pmu *hardware = NULL;
+	if (planner->input->starved)
+		FOR_EACH_CPU (cpu, planner->input->starved)
+			if (cpuset_has(source->cpus, cpu))
+				return cpu;
+	return -1;
+}
+
+/* Our own pinned events will hold counters that a trial finds free, until they are open. */
+static bool will_be_in_the_way(const struct planner *planner, const struct source *source,
+			       const struct pmu *pmu)
+{
+	return source->encoding.attr.pinned && source->encoding.pmu == pmu &&
+	       source->verdict.state == STATE_OK &&
+	       !(planner->input->trial && source_is_open(planner, source));
+}
+
+static int try_members(const struct planner *planner, const struct encoding *members, size_t count,
+		       const struct pmu *hardware, int cpu)
+{
 	size_t general = 0;
 
+	if (count > GROUP_LIMIT)
+		return -E2BIG;
+	if (planner->input->trial)
+		return planner->input->trial(members, count, cpu, true);
+	for (size_t i = 0; i < count; i++)
+		general += members[i].pmu->multiplexed && !has_fixed_counter(&members[i]);
+	return general <= guess_counters(hardware) ? 0 : TRIAL_NEVER_RUNS;
+}
+
+static int try_group(const struct planner *planner, const index_array *sources)
+{
+	const struct plan *plan = planner->plan;
+	const struct source *leader = &plan->sources.items[*sources->items];
+	AUTO_ARENA struct arena arena = { 0 };
+	ARRAY(struct encoding) members = { 0 };
+	const struct pmu *hardware = NULL;
+	int cpu = find_starved_cpu(planner, leader);
+
+	for (size_t i = 0; i < sources->count; i++) {
+		struct encoding member = plan_member_encoding(plan, sources, i);
+
+		if (member.pmu->kind != PMU_SOFTWARE)
+			hardware = member.pmu;
+		*ARRAY_PUSH(&arena, &members) = member;
+	}
+	if (!hardware)
+		return 0;
+	cpu = cpu < 0 ? cpuset_next(leader->cpus, 0) : cpu;
+
+	int fit = try_members(planner, members.items, members.count, hardware, cpu);
+
+	if (fit != 0 || members.items->attr.pinned)
+		return fit;
+	FOR_EACH (source, &plan->sources)
+		if (will_be_in_the_way(planner, source, hardware)) {
+			*ARRAY_PUSH(&arena, &members) = source->encoding;
+			members.items[members.count - 1].attr.pinned = false;
+		}
+	if (members.count > sources->count &&
+	    try_members(planner, members.items, members.count, hardware, cpu) != 0)
+		return TRIAL_NEVER_RUNS;
+	return 0;
+}
+
+int group_fit(const struct planner *planner, const index_array *sources)
+{
 	if (sources->count > GROUP_LIMIT)
 		return -E2BIG;
-	FOR_EACH (member, sources) {
-		const struct encoding *encoding = &plan->sources.items[*member].encoding;
+	return sources->count == 1 ? 0 : try_group(planner, sources);
+}
 
-		if (encoding->pmu->kind != PMU_SOFTWARE)
-			hardware = encoding->pmu;
-		general += encoding->pmu->multiplexed && !has_fixed_counter(encoding);
-	}
-	if (!hardware || sources->count == 1)
-		return 0;
-	if (!planner->input->trial)
-		return general <= guess_counters(hardware) ? 0 : TRIAL_NEVER_RUNS;
-
-	AUTO_FREE struct encoding *members = xcalloc(sources->count, sizeof(*members));
-
-	for (size_t i = 0; i < sources->count; i++)
-		members[i] = plan_member_encoding(plan, sources, i);
-	return planner->input->trial(members, sources->count,
-				     cpuset_next(plan->sources.items[*sources->items].cpus, 0),
-				     true);
+bool group_is_outgrown(const struct planner *planner, const index_array *sources)
+{
+	if (find_starved_cpu(planner, &planner->plan->sources.items[*sources->items]) < 0 ||
+	    group_fit(planner, sources) != TRIAL_NEVER_RUNS)
+		return false;
+	FOR_EACH (member, sources)
+		if (planner->plan->sources.items[*member].encoding.pmu->multiplexed &&
+		    try_group(planner, &(index_array){ member, 1, 1 }) == 0)
+			return true;
+	return false;
 }

@@ -60,13 +60,22 @@ static void join(struct packer *packer, size_t position, const index_array *sour
 	}
 }
 
-static void add_group(struct packer *packer, const index_array *sources, bool by_user)
+enum origin {
+	PACKED,
+	WEAK_GROUP,
+	FIRM_GROUP
+};
+
+static void add_group(struct packer *packer, const index_array *sources, enum origin origin)
 {
-	ARRAY_PUSH(&packer->plan->arena, &packer->plan->groups)->by_user = by_user;
+	*ARRAY_PUSH(&packer->plan->arena, &packer->plan->groups) =
+		(struct plan_group){ .by_user = origin != PACKED,
+				     .splittable = origin != FIRM_GROUP };
 	join(packer, packer->plan->groups.count - 1, sources);
 }
 
-/* `group` is the group's own position: a member that it does not feed makes it another group. */
+/* `group` is its position, or NOT_FOUND before it is added. A member that it does not feed differs.
+ */
 static const char *group_key(const struct packer *packer, struct arena *arena,
 			     const index_array *sources, size_t group)
 {
@@ -141,14 +150,14 @@ static void keep_user_group(struct packer *packer, const index_array *given, boo
 
 	FOR_EACH (member, &members)
 		feeds |= source_at(packer, *member)->group == NOT_FOUND;
-	if (!feeds)
+	if (!feeds || (open && weak && group_is_outgrown(packer->planner, &members)))
 		return;
 
 	int fit = open ? 0 : group_fit(packer->planner, &members);
 
 	if (fit == 0 || fit == -ENODEV ||
 	    (weak ? !packer->planner->input->trial && fit > 0 : fit > 0))
-		add_group(packer, &members, true);
+		add_group(packer, &members, weak ? WEAK_GROUP : FIRM_GROUP);
 	else if (!weak)
 		refuse_group(packer, &members);
 }
@@ -207,7 +216,8 @@ static void keep_open_group(struct packer *packer, const struct plan_group *grou
 			return;
 		*ARRAY_PUSH(packer->scratch, &members) = position;
 	}
-	add_group(packer, &members, false);
+	if (!group_is_outgrown(packer->planner, &members))
+		add_group(packer, &members, PACKED);
 }
 
 static bool try_bin(struct packer *packer, size_t position, const index_array *unit)
@@ -247,7 +257,7 @@ static bool pack(struct packer *packer, const index_array *unit, size_t near)
 			return true;
 	if (group_fit(packer->planner, unit) != 0)
 		return false;
-	add_group(packer, unit, false);
+	add_group(packer, unit, PACKED);
 	return true;
 }
 
@@ -261,7 +271,7 @@ static void pack_top_down(struct packer *packer, size_t first)
 		    members.count + 1 < GROUP_LIMIT && find_slots(packer, i) == slots)
 			*ARRAY_PUSH(packer->scratch, &members) = i;
 	members = lead_with_slots(packer, &members);
-	add_group(packer, &members, false);
+	add_group(packer, &members, PACKED);
 }
 
 /* Inputs that run at the same moments give a true ratio even when they are multiplexed. */
@@ -306,7 +316,7 @@ static void pack_loose_sources(struct packer *packer)
 		if (is_loose(source_at(packer, i)) && stands_alone(source_at(packer, i))) {
 			index_array members = lead_with_slots(packer, &(index_array){ &i, 1, 1 });
 
-			add_group(packer, &members, false);
+			add_group(packer, &members, PACKED);
 		}
 	packer->first_bin = plan->groups.count;
 	for (size_t i = 0; i < plan->sources.count; i++)

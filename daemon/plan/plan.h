@@ -36,6 +36,7 @@ struct plan_group {
 	const struct pmu *pmu; /* that of its hardware members, or NULL */
 	const struct cpuset *cpus;
 	bool by_user;
+	bool splittable; /* smaller groups may take its place if it stops being scheduled */
 };
 
 struct plan_event {
@@ -114,11 +115,12 @@ typedef int trial_function(const struct encoding *members, size_t count, int cpu
 struct plan_input {
 	const struct config *config;
 	const struct machine *machine;
-	const struct plan *previous; /* or NULL; its groups are kept where they still serve */
-	trial_function *trial;	     /* or NULL, to go by a cautious guess at the PMU's size */
-	size_t descriptor_limit;     /* the process's hard limit, or 0 */
-	size_t descriptors_reserved; /* of those, how many are for other uses */
-	bool paused;		     /* hardware counters are lent out */
+	const struct plan *previous;  /* or NULL; its groups are kept where they still serve */
+	trial_function *trial;	      /* or NULL, to go by a cautious guess at the PMU's size */
+	const struct cpuset *starved; /* or NULL; CPUs on which such a group is not running */
+	size_t descriptor_limit;      /* the process's hard limit, or 0 */
+	size_t descriptors_reserved;  /* of those, how many are for other uses */
+	bool paused;		      /* hardware counters are lent out */
 };
 
 /* Returns NULL if the configuration is refused. */

@@ -37,6 +37,7 @@ int candidate_resolve(struct planner *planner, const char *text, const char *ori
 		      struct candidate *ret);
 /* Adds it unless it is there already, and gives its position among the events. */
 int candidate_adopt(struct planner *planner, const struct candidate *candidate, size_t *ret);
+bool source_is_open(const struct planner *planner, const struct source *source);
 size_t source_adopt(struct plan *plan, const struct source *source);
 
 /* metrics.c */
@@ -47,3 +48,6 @@ void groups_form(struct planner *planner);
 
 /* fit.c: 0 if the sources work as one group, else as a trial_function. */
 int group_fit(const struct planner *planner, const index_array *sources);
+/* Whether a group that is open has stopped running for want of counters that a smaller one finds.
+ */
+bool group_is_outgrown(const struct planner *planner, const index_array *sources);

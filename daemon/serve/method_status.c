@@ -1,6 +1,7 @@
 /* The methods that describe the daemon: Status, Doctor and Rules. */
 #include "daemon/serve/cost.h"
 #include "daemon/serve/doctor.h"
+#include "daemon/serve/rules.h"
 #include "daemon/serve/snapshot_json.h"
 #include "daemon/serve/varlink.h"
 
@@ -71,6 +72,15 @@ void method_status(struct call *call)
 	if (monitor->counters.cgroups)
 		write_cgroups(out, monitor->counters.cgroups);
 	write_cost(out, &monitor->counters);
+	call_reply(call);
+}
+
+void method_rules(struct call *call)
+{
+	AUTO_TEXT struct text rules = { 0 };
+
+	rules_write(&rules, call->session->server->monitor->plan);
+	json_string(call_begin(call), "rules", text_string(&rules));
 	call_reply(call);
 }
 

@@ -48,6 +48,7 @@ static const struct method {
 	{ "io.pmcmon.Status", method_status, PRIVILEGE_NONE },
 	{ "io.pmcmon.List", method_list, PRIVILEGE_NONE },
 	{ "io.pmcmon.Doctor", method_doctor, PRIVILEGE_NONE },
+	{ "io.pmcmon.Rules", method_rules, PRIVILEGE_NONE },
 	{ "io.pmcmon.Reload", method_reload, PRIVILEGE_ADMIN },
 	{ "io.pmcmon.Pause", method_pause, PRIVILEGE_ADMIN },
 	{ "io.pmcmon.Resume", method_resume, PRIVILEGE_ADMIN },

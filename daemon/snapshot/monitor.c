@@ -174,7 +174,11 @@ static void adopt_plan(struct monitor *monitor, struct config *config, struct ma
 
 static int replan(struct monitor *monitor, struct config *config, bool rescan, struct error *error)
 {
-	struct plan_input input = { config, monitor->machine, monitor->plan, counter_trial,
+	struct plan_input input = { config,
+				    monitor->machine,
+				    monitor->plan,
+				    counter_trial,
+				    .starved = &monitor->counters.starved,
 				    .paused = monitor->paused };
 	struct machine *machine = monitor->machine;
 

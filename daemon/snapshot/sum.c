@@ -14,7 +14,7 @@ static inline void add_tally(struct sum *sum, const struct tally *to, const stru
 	uint128 count = to->total - from->total;
 	double estimate = count <= INT64_MAX ? (double)(int64_t)count : (double)count;
 
-	if (measured != expected && measured > 0)
+	if (measured != expected && !is_too_little(measured, expected))
 		estimate *= (double)expected / (double)measured;
 	sum->total += to->total;
 	sum->count += count;
@@ -24,7 +24,7 @@ static inline void add_tally(struct sum *sum, const struct tally *to, const stru
 	sum->active += to->state != TALLY_IDLE;
 	sum->gaps += to->state == TALLY_GAP;
 	sum->present |= to->measured > 0;
-	sum->unrated |= measured == 0 && expected > 0 && to->state != TALLY_IDLE;
+	sum->unrated |= is_too_little(measured, expected) && to->state != TALLY_IDLE;
 }
 
 static void add_source(const struct window *window, size_t position, struct scope scope,

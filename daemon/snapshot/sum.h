@@ -21,7 +21,7 @@ struct sum {
 	uint32_t active; /* tallies that should be counting now */
 	uint32_t gaps;	 /* of those, how many are not */
 	bool present;	 /* something was ever counted */
-	bool unrated;	 /* some CPU measured nothing in the window */
+	bool unrated;	 /* some CPU measured too little of the window */
 };
 
 #define ALL_SOURCES SIZE_MAX

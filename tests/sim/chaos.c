@@ -278,9 +278,8 @@ static void check_span(struct world *world, const struct window *window, uint64_
 			if (!event->shared && cpuset_has(&world->offline, i))
 				assert_true(isnan(rate));
 			if (!isnan(rate) && sum_coverage(&sums[i]) == 1)
-				assert_true(sums[i].count ==
-						    (uint128)sums[i].expected * world->load ||
-					    position != FAULTS);
+				assert_near(sums[i].count, sums[i].expected * world->load,
+					    position == FAULTS ? 0 : blur);
 			if (!isnan(rate))
 				assert_near(rate, world->load, 1e-4 + blur / (double)length);
 			if (position >= STEADY_EVENTS)

@@ -159,14 +159,17 @@ static void disturb(int cpu)
 	cpus[cpu].scheduled = false;
 }
 
+/* Older pinned groups come first, as in the kernel. */
 static void make_leader(struct perf_event *event)
 {
+	struct perf_event **link = &cpus[event->cpu].leaders;
 	event->leader = event;
 	event->next_member = NULL;
 	event->host = event->pmu;
 	event->size = takes_counter(event);
-	event->next_leader = cpus[event->cpu].leaders;
-	cpus[event->cpu].leaders = event;
+	while (*link)
+		link = &(*link)->next_leader;
+	*link = event;
 }
 
 static void break_up(struct perf_event *leader)
