@@ -12,8 +12,9 @@ const char *const per_names[PER_COUNT] = {
 };
 
 enum {
-	/* More records than a ring of the usual 512 KiB holds. */
-	ROUND_PER_RING = 16 << 10,
+	/* More records than rings of 512 KiB and 2 MiB hold. */
+	USUAL_RING_RECORDS = 16 << 10,
+	LARGE_RING_RECORDS = 64 << 10,
 	ROUND_LIMIT = 2 << 20,
 };
 
@@ -46,6 +47,7 @@ struct tally {
 	struct tasks tasks;
 	struct timeline timeline;
 	size_t round_length;
+	bool has_rounds;
 
 	ARRAY(struct account) accounts;
 	struct pair_map account_numbers;
@@ -141,21 +143,28 @@ static void apply(void *context, const struct change *change, uint32_t name)
 	tasks_apply(&tally->tasks, change, name);
 }
 
+static void end_round(struct tally *tally)
+{
+	timeline_end_round(&tally->timeline);
+	tally->round_length = 0;
+}
+
 static void on_round(void *context)
 {
 	struct tally *tally = context;
 
-	timeline_end_round(&tally->timeline);
-	tally->round_length = 0;
+	tally->has_rounds = true;
+	end_round(tally);
 }
 
 /* Rounds are optional, and without them the timeline would come to hold the whole stream. */
 static void bound_round(struct tally *tally)
 {
 	size_t rings = MAX(tally->stream->ring_count, 2);
+	size_t per_ring = tally->has_rounds ? LARGE_RING_RECORDS : USUAL_RING_RECORDS;
 
-	if (++tally->round_length >= MIN(rings * ROUND_PER_RING, ROUND_LIMIT))
-		on_round(tally);
+	if (++tally->round_length >= MIN(rings * per_ring, ROUND_LIMIT))
+		end_round(tally);
 }
 
 static bool follows_tasks(const struct tally *tally)

@@ -1,5 +1,7 @@
 #include "daemon/sample/sampler.h"
 
+#include <sys/resource.h>
+
 #include "daemon/counter/open.h"
 #include "daemon/kernel/kernel.h"
 #include "daemon/plan/diagnose.h"
@@ -9,6 +11,7 @@ enum {
 	/* What the kernel lets any user lock for each CPU by default. */
 	RING_SIZE = 512 << 10,
 	RING_SIZE_LEAST = 64 << 10,
+	RING_SIZE_MOST = 2 << 20,
 	RINGS_LIMIT = 128 << 20,
 	TAP_LIMIT = 65536,
 };
@@ -58,7 +61,7 @@ static int open_trackers(struct opener *opener, const struct cpuset *cpus, size_
 	int r;
 
 	/* Early, so that most of a ring is left for the time that the daemon takes to come. */
-	probe->attr.wakeup_watermark = ring_size / 4;
+	probe->attr.wakeup_watermark = MIN(ring_size, RING_SIZE) / 4;
 	probe->ids.count = 0;
 	FOR_EACH_CPU (cpu, cpus) {
 		do
@@ -84,18 +87,35 @@ static int open_trackers(struct opener *opener, const struct cpuset *cpus, size_
 	return 0;
 }
 
+/*
+ * At a fixed period, a burst fills the usual ring within one time slice of the task that causes it.
+ * Larger ones count against RLIMIT_MEMLOCK, half of which is left to other recordings.
+ */
+static size_t wanted_ring_size(const struct probes *probes, size_t cpus)
+{
+	struct rlimit locked = { 0 };
+	size_t size = RING_SIZE;
+
+	FOR_EACH (probe, &probes->all)
+		if (probe->samples && !probe->attr.freq)
+			size = RING_SIZE_MOST;
+	getrlimit(RLIMIT_MEMLOCK, &locked);
+	while (size > RING_SIZE && (size - RING_SIZE) * cpus > locked.rlim_cur / 2)
+		size /= 2;
+	while (size > RING_SIZE_LEAST && size * cpus > RINGS_LIMIT)
+		size /= 2;
+	return size;
+}
+
 /* A task may get its name on one CPU and be sampled on another. Isolated ones are left in peace. */
 static int open_rings(struct opener *opener)
 {
 	const struct machine *machine = opener->sampling->machine;
 	struct cpuset cpus = machine->online;
-	size_t size = RING_SIZE;
 
 	cpuset_subtract(&cpus, &machine->isolated);
 	cpuset_unite(&cpus, &opener->sampling->cpus);
-	while (size > RING_SIZE_LEAST && size * cpuset_count(&cpus) > RINGS_LIMIT)
-		size /= 2;
-	for (;; size /= 2) {
+	for (size_t size = wanted_ring_size(opener->probes, cpuset_count(&cpus));; size /= 2) {
 		int r = open_trackers(opener, &cpus, size);
 
 		if ((r != -EPERM && r != -ENOMEM) || size == RING_SIZE_LEAST)
