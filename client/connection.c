@@ -6,9 +6,12 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "client/command.h"
 #include "proto/words.h"
 
 #define PATIENCE MINUTE
+/* After a Ctrl-C that was caught, there is time for a last reading and no more. */
+#define LAST_PATIENCE (3 * SECOND)
 
 enum {
 	READ_SIZE = 64 << 10
@@ -109,13 +112,14 @@ int connection_send(struct connection *connection, const char *method, const str
 static int read_more(struct connection *connection, struct error *error)
 {
 	struct pollfd readable = { .fd = connection->fd, .events = POLLIN };
-	uint64_t patience = connection->patience / MILLISECOND;
+	uint64_t patience = command_signal ? LAST_PATIENCE : connection->patience;
 	struct text *input = &connection->input;
-	int ready = poll(&readable, 1, patience > 0 && patience < INT_MAX ? (int)patience : -1);
+	int ready =
+		poll(&readable, 1, patience > 0 ? (int)MIN(patience / MILLISECOND, INT_MAX) : -1);
 
 	if (ready == 0) {
 		error_set(error, "the daemon at %s has not answered for %.0f s", connection_path(),
-			  duration_seconds(connection->patience));
+			  duration_seconds(patience));
 		return -ETIMEDOUT;
 	}
 	if (ready < 0)

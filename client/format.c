@@ -74,6 +74,8 @@ struct figure format_amount(double value, const char *unit)
 {
 	const struct base_unit *base = find_unit(unit);
 
+	if (!*unit && fabs(value) < 1000 && value == rint(value))
+		return figure_of("%.0f", value);
 	return format_quantity(value, base ? base->amount : unit);
 }
 

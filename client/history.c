@@ -83,7 +83,7 @@ static int print_package(const cJSON *all, int package, size_t bars)
 	const cJSON *series;
 
 	table_column(&table, arena_printf(&table.arena, "PACKAGE %d", package), COLUMN_LEFT);
-	table_column(&table, "", COLUMN_RIGHT);
+	table_column(&table, "", COLUMN_WHOLE);
 	table_column(&table, "MIN", COLUMN_RIGHT);
 	table_column(&table, "MEAN", COLUMN_RIGHT);
 	table_column(&table, "PEAK", COLUMN_RIGHT);

@@ -34,7 +34,7 @@ void query_print_events(const cJSON *events, bool all)
 	const cJSON *event;
 
 	table_column(&table, "EVENT", COLUMN_LEFT);
-	table_column(&table, "STATE", COLUMN_LEFT);
+	table_column(&table, "STATE", COLUMN_WHOLE);
 	table_column(&table, "", COLUMN_PROSE);
 	cJSON_ArrayForEach (event, events) {
 		const char *state = json_get_string(event, "state") ?: "";

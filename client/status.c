@@ -56,8 +56,10 @@ static void add_setup(struct table *table, const cJSON *status)
 	else
 		table_cell(table, "off");
 	add_row(table, "Sweeps");
-	table_cellf(table, "%s%s, through %s", interval > 0 ? "every " : "on request",
-		    interval > 0 ? format_span(interval).text : "", text_of(status, "reader"));
+	table_cellf(table, "%s%s, %s", interval > 0 ? "every " : "on request",
+		    interval > 0 ? format_span(interval).text : "",
+		    streq(text_of(status, "reader"), "bpf") ? "through BPF"
+							    : "with a read for each group");
 	add_row(table, "Counters");
 	table_cellf(table, "%.0f in %s; %s on each CPU", json_get_number(status, "counters"),
 		    count_of(status, "groups", "group").text,

@@ -98,7 +98,7 @@ void table_colour(struct table *table, const char *colour)
 /* A figure is never folded, but the title above it may be. */
 static size_t narrowest(const struct table_column *column)
 {
-	if (column->kind == COLUMN_RIGHT)
+	if (column->kind == COLUMN_RIGHT || column->kind == COLUMN_WHOLE)
 		return MAX(column->widest_cell, NARROWEST_NAME);
 	return column->kind == COLUMN_PROSE ? NARROWEST_PROSE : NARROWEST_NAME;
 }
@@ -119,14 +119,26 @@ static struct table_column *next_to_narrow(struct table *table)
 	return widest;
 }
 
-static void fit(struct table *table, size_t width)
+static size_t excess_width(const struct table *table)
 {
 	size_t needed = TABLE_GAP * (table->columns.count - 1);
-	struct table_column *next;
 
 	FOR_EACH (column, &table->columns)
 		needed += column->width;
-	for (; needed > width && (next = next_to_narrow(table)); needed--)
+	return terminal_has_width() ? needed - MIN(needed, terminal_width()) : 0;
+}
+
+bool table_fits(const struct table *table)
+{
+	return excess_width(table) == 0;
+}
+
+static void fit(struct table *table)
+{
+	struct table_column *next;
+
+	for (size_t excess = excess_width(table); excess > 0 && (next = next_to_narrow(table));
+	     excess--)
 		next->width--;
 }
 
@@ -196,8 +208,7 @@ void table_print(struct table *table)
 	AUTO_FREE char *text = NULL;
 
 	finish_row(table);
-	if (terminal_has_width())
-		fit(table, terminal_width());
+	fit(table);
 
 	struct libscols_table *lines = lay_out(table);
 

@@ -8,6 +8,7 @@
 enum column_kind {
 	COLUMN_LEFT,
 	COLUMN_RIGHT,
+	COLUMN_WHOLE, /* left, and never folded */
 	COLUMN_PROSE, /* the first to be folded where the terminal is too narrow */
 };
 
@@ -36,6 +37,8 @@ void table_cell(struct table *table, const char *text);
 void table_cellf(struct table *table, const char *format, ...) PRINTF(2, 3);
 /* Colours the last cell, if colour is on: "yellow", "red", "bold" and so on. */
 void table_colour(struct table *table, const char *colour);
+/* Whether it would be printed with nothing folded. */
+bool table_fits(const struct table *table);
 /* Nothing is ever cut off. In a pipe nothing is folded either, so that grep sees whole rows. */
 void table_print(struct table *table);
 void table_free(struct table *table);

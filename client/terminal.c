@@ -111,30 +111,36 @@ size_t terminal_fit(const char *escaped, size_t columns)
 	return walk(escaped, &columns);
 }
 
+void terminal_fold(struct text *out, const char *string, size_t width, size_t indent)
+{
+	AUTO_FREE char *words = xstrdup(string);
+	size_t used = 0;
+
+	for (char *rest = words, *word; (word = strsep(&rest, " "));) {
+		size_t columns = terminal_columns(word);
+
+		if (used > indent && used + 1 + columns > width) {
+			text_printf(out, "\n%*s", (int)indent, "");
+			used = indent;
+		} else if (word != words) {
+			text_add_char(out, ' ');
+			used++;
+		}
+		terminal_escape(out, word);
+		used += columns;
+	}
+}
+
 void terminal_print(size_t indent, const char *format, ...)
 {
 	AUTO_TEXT struct text out = { 0 };
 	AUTO_FREE char *line = NULL;
-	size_t width = terminal_width(), used = 0;
 	va_list arguments;
 
 	va_start(arguments, format);
 	if (vasprintf(&line, format, arguments) < 0)
 		line = NULL;
 	va_end(arguments);
-
-	for (char *rest = line, *word; (word = strsep(&rest, " "));) {
-		size_t columns = terminal_columns(word);
-
-		if (used > indent && used + 1 + columns > width) {
-			text_printf(&out, "\n%*s", (int)indent, "");
-			used = indent;
-		} else if (word != line) {
-			text_add_char(&out, ' ');
-			used++;
-		}
-		terminal_escape(&out, word);
-		used += columns;
-	}
+	terminal_fold(&out, line ?: "", terminal_width(), indent);
 	puts(text_string(&out));
 }

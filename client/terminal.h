@@ -19,5 +19,7 @@ void terminal_escape(struct text *out, const char *string);
 size_t terminal_columns(const char *string);
 /* How many bytes of an escaped string fit into `columns`. */
 size_t terminal_fit(const char *escaped, size_t columns);
-/* Prints one escaped line, broken at blanks to fit. Further lines start after `indent` blanks. */
+/* Appends it escaped, and broken at blanks to fit. Further lines start after `indent` blanks. */
+void terminal_fold(struct text *out, const char *string, size_t width, size_t indent);
+/* Prints one line so folded. */
 void terminal_print(size_t indent, const char *format, ...) PRINTF(2, 3);

@@ -124,10 +124,10 @@ standard output, and the command's own output then goes to standard error,
 unless there is a _FILE_.
 
 *-r*, *--repeat* _RUNS_
-	Gives the mean of each count and metric. As in perf, *+-* is the standard
-	deviation of that mean, relative to it. JSON has it as a fraction, in
-	*spread*. Ctrl-C reports the runs so far. The exit status is the first
-	that was not 0.
+	Gives the mean of each count, and of rates and metrics over the time of
+	all runs. As in perf, *+-* is the standard deviation of the mean, relative
+	to it; JSON has it as a fraction, in *spread*. Ctrl-C reports the runs so
+	far. The exit status is the first that was not 0.
 
 *-D*, *--delay* _DELAY_
 	Starts counting this long after the command starts.

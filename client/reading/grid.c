@@ -158,10 +158,12 @@ static void print_heading(const struct reading *reading, bool totals, bool with_
 			    terminal_dot());
 	reading_add_machine(reading, &heading);
 	if (totals)
-		text_printf(&heading, "%stotals since %s, metrics of the", terminal_dot(),
+		text_printf(&heading, "%stotals since %s", terminal_dot(),
 			    format_time(json_get_number(reading->json, "started_usec")).text);
-	terminal_print(0, "%s%slast %s", text_string(&heading), totals ? " " : terminal_dot(),
-		       format_span(reading->window).text);
+	if (!totals || reading->metrics.count > 0)
+		text_printf(&heading, "%s%slast %s", terminal_dot(),
+			    totals ? "metrics of the " : "", format_span(reading->window).text);
+	terminal_print(0, "%s", text_string(&heading));
 }
 
 void grid_print(const struct reading *reading, bool totals, bool with_time)

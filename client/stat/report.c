@@ -101,28 +101,30 @@ static bool has_cpu_count(const struct reading *reading)
 	return !streq(reading->by, "cpu") && !streq(reading->by, "system");
 }
 
-static void add_event_cells(struct table *table, const struct item *item, const cJSON *value)
+static void add_event_cells(struct table *table, const struct item *item, const cJSON *value,
+			    bool with_rate)
 {
 	struct line line = line_of(item, value);
 	AUTO_TEXT struct text remarks = { 0 };
 
-	table_cell(table, line.missing ?: format_grouped(line.count, line.decimals).text);
+	table_cellf(table, "%16s", line.missing ?: format_grouped(line.count, line.decimals).text);
 	table_cell(table, line.missing ? "" : line.unit);
 	table_cell(table, item->name);
 	if (line.missing)
 		return;
-	table_cell(table,
-		   isnan(line.rate) ? "" : arena_printf(&table->arena, "# %7.3f", line.rate));
-	table_cell(table, line.rate_unit.text);
+	if (with_rate && !isnan(line.rate))
+		table_cellf(table, "# %7.3f %s", line.rate, line.rate_unit.text);
+	else if (with_rate)
+		table_cell(table, "");
 	if (!isnan(line.spread))
-		text_printf(&remarks, "( +- %5.2f%% ) ", line.spread);
+		text_printf(&remarks, "( +- %5.*f%% )", line.spread < 99.995 ? 2 : 1, line.spread);
 	if (value_is_estimate(value))
-		text_printf(&remarks, "(%.2f%%)", line.coverage);
+		text_printf(&remarks, "%s(%.2f%%)", remarks.length ? " " : "", line.coverage);
 	table_cell(table, text_string(&remarks));
 }
 
 static void add_domain_rows(struct table *table, const struct reading *reading,
-			    const struct domain *domain)
+			    const struct domain *domain, bool with_rates)
 {
 	size_t cpus = domain_cpu_count(domain);
 
@@ -132,19 +134,40 @@ static void add_domain_rows(struct table *table, const struct reading *reading,
 		if (!is_listed(domain, item))
 			continue;
 		table_row(table);
-		if (has_cpu_count(reading))
-			table_cellf(table, "%-*s %3zu", streq(reading->by, "core") ? 10 : 2,
-				    name_domain(reading, domain).text, cpus);
-		else
+		if (!streq(reading->by, "system"))
 			table_cell(table, name_domain(reading, domain).text);
+		if (has_cpu_count(reading))
+			table_cellf(table, "%zu", cpus);
 		if (item->kind != ITEM_METRIC) {
-			add_event_cells(table, item, value);
+			add_event_cells(table, item, value, with_rates);
 			continue;
 		}
 		table_cell(table, format_grouped(value_now(value), 2).text);
 		table_cell(table, item->unit);
 		table_cell(table, item->name);
 	}
+}
+
+/* The rates are the first to go where the terminal is too narrow. */
+static void print_counts(const struct reading *reading, bool with_rates)
+{
+	AUTO_TABLE struct table table = { 0 };
+
+	if (!streq(reading->by, "system"))
+		table_column(&table, "", COLUMN_WHOLE);
+	if (has_cpu_count(reading))
+		table_column(&table, "", COLUMN_RIGHT);
+	table_column(&table, "", COLUMN_RIGHT);
+	table_column(&table, "", COLUMN_WHOLE);
+	table_column(&table, "", COLUMN_LEFT);
+	for (int i = 0; i < 1 + with_rates; i++)
+		table_column(&table, "", COLUMN_WHOLE);
+	FOR_EACH (domain, &reading->domains)
+		add_domain_rows(&table, reading, domain, with_rates);
+	if (with_rates && !table_fits(&table))
+		print_counts(reading, false);
+	else
+		table_print(&table);
 }
 
 static void print_times(const struct reading *reading)
@@ -169,26 +192,19 @@ static void print_times(const struct reading *reading)
 
 void report_print(const struct reading *reading, char **command)
 {
-	static const enum column_kind columns[] = {
-		COLUMN_LEFT, COLUMN_RIGHT, COLUMN_LEFT, COLUMN_LEFT,
-		COLUMN_LEFT, COLUMN_LEFT,  COLUMN_LEFT,
-	};
 	double runs = json_get_number(reading->json, "runs");
-	AUTO_TABLE struct table table = { 0 };
-	AUTO_TEXT struct text words = { 0 };
+	AUTO_TEXT struct text subject = { 0 };
 
 	for (char **word = command; *word; word++)
-		text_printf(&words, "%s%s", word > command ? " " : "", *word);
+		text_printf(&subject, "%c%s", word > command ? ' ' : '\'', *word);
+	text_add_char(&subject, '\'');
+	if (runs > 1)
+		text_printf(&subject, " (%.0f runs)", runs);
 	putchar('\n');
-	terminal_print(1, " Performance counter stats for 'system wide', during '%.200s'%s:",
-		       text_string(&words),
-		       runs > 1 ? arena_printf(&table.arena, " (%.0f runs)", runs) : "");
+	terminal_print(1, " Performance counter stats for 'system wide', during %s:",
+		       text_string(&subject));
 	putchar('\n');
-	for (size_t i = 0; i < LENGTH(columns); i++)
-		table_column(&table, "", columns[i]);
-	FOR_EACH (domain, &reading->domains)
-		add_domain_rows(&table, reading, domain);
-	table_print(&table);
+	print_counts(reading, true);
 	print_times(reading);
 	notes_print_left_out(reading);
 	notes_print_absent(reading);

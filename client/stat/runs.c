@@ -7,12 +7,28 @@
 /* Welford's running mean, which loses no digits to large counts. */
 struct tally {
 	size_t count;
+	double weight;
 	double mean;
 	double squares;
 };
 
+/* The first byte of a key. */
+enum place {
+	PLACE_TOP = 't',
+	PLACE_VALUES = 'v',
+	PLACE_METRICS = 'm',
+};
+
 /* Returns false if the number is to be removed. Its place in the reading is in runs->key. */
 typedef bool visitor(struct runs *runs, cJSON *parent, cJSON *number);
+
+/* Other numbers hold for a whole window, so a long run weighs more: a mean rate is count / time. */
+static bool is_amount(const struct runs *runs, const cJSON *number)
+{
+	if (runs->key.data[0] == PLACE_VALUES)
+		return streq(number->string, "count") || streq(number->string, "running_seconds");
+	return runs->key.data[0] == PLACE_TOP;
+}
 
 static bool add_number(struct runs *runs, UNUSED cJSON *parent, cJSON *number)
 {
@@ -27,8 +43,11 @@ static bool add_number(struct runs *runs, UNUSED cJSON *parent, cJSON *number)
 
 	struct tally *tally = &runs->tallies.items[position];
 	double deviation = number->valuedouble - tally->mean;
+	double weight = is_amount(runs, number) ? 1 : runs->window;
 
-	tally->mean += deviation / (double)++tally->count;
+	tally->count++;
+	tally->weight += weight;
+	tally->mean += deviation * weight / tally->weight;
 	tally->squares += deviation * (number->valuedouble - tally->mean);
 	return true;
 }
@@ -48,9 +67,9 @@ static bool put_mean(struct runs *runs, cJSON *parent, cJSON *number)
 	if (tally->count != runs->count)
 		return false;
 	exact_replace(number, tally->mean);
-	if (streq(number->string, "count") && json_get(parent, "coverage"))
+	if (runs->key.data[0] == PLACE_VALUES && streq(number->string, "count"))
 		cJSON_AddNumberToObject(parent, "spread", spread);
-	else if (streq(runs->key.data, "window_seconds"))
+	else if (runs->key.data[0] == PLACE_TOP && streq(number->string, "window_seconds"))
 		cJSON_AddNumberToObject(parent, "window_spread", spread);
 	return true;
 }
@@ -66,22 +85,25 @@ static void walk(struct runs *runs, cJSON *object, visitor *visit)
 		text_printf(&runs->key, "\n%s", member->string);
 		if (!cJSON_IsNumber(member))
 			walk(runs, member, visit);
-		else if (!(streq(member->string, "total") && json_get(object, "coverage")) &&
+		else if (!(runs->key.data[0] == PLACE_VALUES && streq(member->string, "total")) &&
 			 !visit(runs, object, member))
 			cJSON_Delete(cJSON_DetachItemViaPointer(object, member));
 		runs->key.length = length;
 	}
 }
 
+static void start_key(struct runs *runs, enum place place, const char *name)
+{
+	runs->key.length = 0;
+	text_printf(&runs->key, "%c%s", place, name);
+}
+
 static void walk_domain(struct runs *runs, const struct domain *domain, visitor *visit)
 {
-	static const char *const members[] = { "values", "metrics" };
-
-	for (size_t i = 0; i < LENGTH(members); i++) {
-		runs->key.length = 0;
-		text_printf(&runs->key, "%s\n%s", domain->label, members[i]);
-		walk(runs, (cJSON *)json_get(domain->json, members[i]), visit);
-	}
+	start_key(runs, PLACE_VALUES, domain->label);
+	walk(runs, (cJSON *)json_get(domain->json, "values"), visit);
+	start_key(runs, PLACE_METRICS, domain->label);
+	walk(runs, (cJSON *)json_get(domain->json, "metrics"), visit);
 }
 
 static void walk_reading(struct runs *runs, struct reading *reading, visitor *visit)
@@ -91,8 +113,7 @@ static void walk_reading(struct runs *runs, struct reading *reading, visitor *vi
 	for (size_t i = 0; i < LENGTH(members); i++) {
 		cJSON *number = (cJSON *)json_get(reading->json, members[i]);
 
-		runs->key.length = 0;
-		text_add(&runs->key, members[i]);
+		start_key(runs, PLACE_TOP, members[i]);
 		if (cJSON_IsNumber(number))
 			visit(runs, reading->json, number);
 	}
@@ -106,6 +127,7 @@ void runs_add(struct runs *runs, struct reading *reading, double command_seconds
 {
 	cJSON_AddNumberToObject(reading->json, "command_seconds", command_seconds);
 	runs->count++;
+	runs->window = reading->window;
 	walk_reading(runs, reading, add_number);
 }
 

@@ -6,6 +6,7 @@
 /* Starts zeroed. */
 struct runs {
 	size_t count;
+	double window; /* of the last run */
 	struct arena arena;
 	struct lookup positions;
 	ARRAY(struct tally) tallies;

@@ -82,6 +82,15 @@ static void draw_rows(struct view *view, const struct domain **cgroups, int coun
 	}
 }
 
+static void draw_problem(const char *problem, struct pane pane)
+{
+	AUTO_TEXT struct text folded = { 0 };
+
+	terminal_fold(&folded, problem, (size_t)pane.width, 0);
+	for (char *rest = text_string(&folded); rest && pane.top < pane.bottom;)
+		screen_put(pane.top++, 0, pane.width, STYLE_WARNING, strsep(&rest, "\n"));
+}
+
 void cgroups_draw(struct view *view, struct feed *feed, struct pane pane)
 {
 	struct reading *reading = &feed->cgroups;
@@ -90,7 +99,7 @@ void cgroups_draw(struct view *view, struct feed *feed, struct pane pane)
 	size_t count = 0;
 
 	if (!reading->json) {
-		screen_put(pane.top, 0, pane.width, STYLE_WARNING, feed->cgroups_problem.text);
+		draw_problem(feed->cgroups_problem.text, pane);
 		return;
 	}
 	if (view_selection(view))

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "client/command.h"
-#include "client/terminal.h"
 
 enum {
 	FILTER_LIMIT = 200,
@@ -59,15 +58,15 @@ static void blame(struct view *view)
 	}
 
 	AUTO_FREE char *program = command_own_path();
+	char rows[16];
 	const char *words[] = { program, "--socket", connection_path(),
 				"blame", "-e",	     item->name,
-				"--for", "2s",	     NULL };
+				"--for", "2s",	     "-n",
+				rows,	 NULL };
 	struct command command;
 
+	snprintf(rows, sizeof(rows), "%d", view->page);
 	screen_leave();
-	putchar('\n');
-	terminal_print(0, "Sampling %s for 2 s.", item->name);
-	fflush(stdout);
 	if (command_start(&command, (char **)words, STDOUT_FILENO) == 0)
 		command_wait(&command);
 	/* Ctrl-C was meant for blame. */

@@ -12,6 +12,7 @@ static void figures(UNUSED void **state)
 	assert_string_equal(format_rate(182, "joules").text, "182 W");
 	assert_string_equal(format_rate(1.2e10, "bytes").text, "12.0 GB/s");
 	assert_string_equal(format_rate(0.0025, "seconds").text, "2.50 ms/s");
+	assert_string_equal(format_amount(2, "").text, "2");
 	assert_string_equal(format_amount(45, "C").text, "45.0 C");
 	assert_string_equal(format_quantity(3100, "MHz").text, "3100 MHz");
 	assert_string_equal(format_quantity(-9.996, "%").text, "-10.0%");
