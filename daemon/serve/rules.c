@@ -165,8 +165,8 @@ static struct promql translate_event(struct writer *writer, struct context conte
 
 	/* Inputs must cover the same CPUs: drop the core types that the narrow ones lack. */
 	if (context.mask && !input->narrow)
-		value = arena_printf(arena, "%s unless (%s and ignoring (pmu) %s unless %s)", value,
-				     series, context.mask, context.mask);
+		value = arena_printf(arena, "%s unless (%s and ignoring (%s) %s unless %s)", value,
+				     series, writer->scope.summed, context.mask, context.mask);
 	return promql_format(arena, BINDS_TIGHTLY, "%s without (%s) (%s)",
 			     input->averaged ? "avg" : "sum", writer->scope.summed, value);
 }

@@ -1,0 +1,411 @@
+"""Recording rules, alerts and the dashboard, under promtool and a real Prometheus."""
+
+import collections
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, free_port, run, strict_json, wait_for
+from known_counts import HARDWARE_PROFILES, MACHINES, scenario_for
+
+SHIPPED = ROOT / "conf/prometheus"
+pytestmark = pytest.mark.skipif(not shutil.which("promtool"), reason="Prometheus is not installed")
+
+
+def stem(*words):
+    return re.sub("[^a-z0-9]+", "_", " ".join(words).lower()).strip("_")
+
+
+def split_series(series):
+    name, _, labels = series.partition("{")
+    return name, dict(re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', labels))
+
+
+def sample(name, labels, values):
+    return {"series": name + "{" + ",".join(f'{key}="{text}"' for key, text in labels.items()) + "}",
+            "values": values}
+
+
+def promtool_test(folder, rule_file, **test):
+    path = folder / "test.yml"
+    path.write_text(json.dumps({"rule_files": [str(rule_file)], "evaluation_interval": "1m",
+                                "tests": [{"interval": "1m", **test}]}))
+    result = run("promtool", "test", "rules", path, status=None)
+    assert result.returncode == 0, re.sub(r"\n\s*\n", "\n", result.stdout + result.stderr)
+
+
+class Fleet:
+    """Replays daemons' series at the rates of a snapshot, and expects that snapshot's metrics."""
+
+    def __init__(self):
+        self.series, self.records = [], set()
+
+    def add(self, instance, started, level="package"):
+        snapshot = started.call("Snapshot", by=level)
+        domains = {str(domain.get(level)): domain for domain in snapshot["domains"]}
+        events = {stem("pmc", event["name"], event["unit"], "total"): event["name"]
+                  for event in snapshot["events"]}
+
+        # Series that are finer than the snapshot share their domain's rate evenly.
+        parts = collections.defaultdict(list)
+        for series, value in started.metrics().items():
+            name, labels = split_series(series)
+            labels["instance"] = instance
+            if name in events and (level in labels or level == "system"):
+                parts[name, str(labels.get(level)), labels.get("pmu")].append(labels)
+            else:
+                self.series.append(sample(name, labels, f"{value}+0x1"))
+        for (name, domain, pmu), label_sets in parts.items():
+            value = domains[domain]["values"][events[name]]
+            rate = (value["pmus"][pmu] if pmu else value)["rate"] / len(label_sets)
+            self.series += [sample(name, labels, f"{rate * 600:.6f}+{rate * 60:.6f}x2")
+                            for labels in label_sets]
+
+        for domain in domains.values():
+            labels = {"instance": instance} | {
+                label: domain[label] for label in ("package", level) if label in domain}
+            for metric, value in domain.get("metrics", {}).items():
+                self.records.add(f"{level}:pmc_{stem(metric)}:rate2m")
+                self.series.append(sample(f"want:{level}:pmc_{stem(metric)}:rate2m", labels,
+                                          f"{value:.12f}+0x2"))
+
+    def check(self, folder, rules, level="package"):
+        """A record that no daemon gave a value for must have none either."""
+        (folder / "rules.yml").write_text(rules)
+        shown = re.findall(rf"(?<!other metrics)\n +- record: ({level}:\w+:rate2m)", rules)
+        assert self.records <= set(shown)
+        promtool_test(folder, folder / "rules.yml", input_series=self.series, promql_expr_test=[
+            {"expr": f"({got} unless want:{got}) or (want:{got} unless {got}) or ({got} unless "
+                     f"abs({got} - want:{got}) <= 1e-5 * abs(want:{got}) + 1e-5)",
+             "eval_time": "2m", "exp_samples": []} for got in shown])
+
+
+def start_dump(simulated, dump, machine, *flags, profiles=HARDWARE_PROFILES, **options):
+    sysfs = dump(f"pmu/{machine}")
+    # The E-cores run at a quarter of the rates, so that leaving them in or out shows.
+    uneven = "\nload 0.25 12-19" if machine == "rpl-hybrid" else ""
+    return simulated("-p", profiles, *flags, sysfs=sysfs,
+                     scenario=scenario_for(sysfs, profiles) + uneven, **options)
+
+
+@pytest.mark.once
+def test_one_file_serves_a_mixed_fleet(simulated, dump, scratch):
+    fleet, package_groups = Fleet(), set()
+    for machine in MACHINES:
+        export = {"bdx-2s": "cpu", "rpl-hybrid": "core", "zen4-2s": "die"}.get(machine, "package")
+        started = start_dump(simulated, dump, machine, "--export", export)
+        fleet.add(machine, started)
+        rules = started.ctl("rules").stdout
+        package_groups.add(rules.split("  - name: ")[1])
+        started.stop()
+    assert len(package_groups) == 1 and len(fleet.records) > 60
+    fleet.check(scratch, rules)
+
+
+OWN_METRICS = r"""
+[metric mixed_cores]
+formula = cpu_core@event\=0x11@ / ipc / instructions
+[metric per_package]
+formula = cycles / #num_packages / duration_time
+[metric per_cpu]
+formula = cycles / duration_time / #num_cpus * #num_cores / #num_dies
+"""
+
+
+@pytest.mark.parametrize("machine, level", [
+    ("rpl-hybrid", "package"), ("rpl-hybrid", "cpu"), ("bdx-2s", "system")])
+def test_rules_follow_the_export_level(simulated, dump, scratch, machine, level):
+    started = start_dump(simulated, dump, machine, "--export", level, profiles="default,topdown",
+                         config=OWN_METRICS)
+    fleet = Fleet()
+    fleet.add(machine, started, level)
+    assert f"{level}:pmc_ipc:rate2m" in fleet.records
+    fleet.check(scratch, started.ctl("rules").stdout, level)
+
+
+def random_formula(chance, depth):
+    if depth == 0 or chance.random() < 0.15:
+        return chance.choice(
+            [f"({event} / duration_time)" for event in ("cycles", "instructions", "cs", "nothing")]
+            + ["0", "2", "0.5", "#smt_on", "#num_cpus", "has_event(nosuch)", "source_count(cycles)"])
+    a, b, c = (random_formula(chance, depth - 1) for _ in range(3))
+    return chance.choice([f"({a} {symbol} {b})" for symbol in "+-*/<>&|^"] + [
+        f"min({a}, {b})", f"max({a}, {b})", f"({a} if {b} else {c})", f"(-{a})"])
+
+
+def test_every_operation_agrees_with_the_daemon(simulated, scratch):
+    chance = random.Random(1)
+    formulas = [random_formula(chance, 3) for _ in range(150)] + [
+        "(#num_cpus + 3.7) % 2.5", "-9.5 % #num_cpus", "cycles % nothing", "10 - (4 - #smt_on)",
+        "min(cs, " * 40 + "cycles" + ")" * 40 + " / duration_time"]
+    config = "[events]\nevent = cpu-cycles\n[event nothing]\nspec = faults\n" + "".join(
+        f"[metric m{number}]\nformula = {formula}\n" for number, formula in enumerate(formulas))
+    started = simulated(config=config, scenario="rate 0 0 7e6\nrate 0 1 3e6\n"
+                                                "rate 1 2 0\nload 3 4-7")
+    fleet = Fleet()
+    fleet.add("one", started)
+    rules = started.ctl("rules").stdout
+    assert 100 < len(fleet.records) < len(formulas) and len(rules) < 300000
+    fleet.check(scratch, rules)
+
+
+def test_events_that_this_machine_lacks_keep_their_names_and_units(simulated, dump, scratch):
+    config = r"""
+        [metric reads]
+        formula = uncore_imc_free_running@data_read@ / duration_time
+        unit = µs
+        [metric named]
+        formula = cpu_atom@event\=0x11\,name\=mine@ / instructions
+        [metric graphics]
+        formula = power@energy\-gpu@ / duration_time
+        help = "a": b\ """ + "\N{LINE SEPARATOR}- c"
+    fleet = Fleet()
+    fleet.add("has", start_dump(simulated, dump, "rpl-hybrid", profiles="minimal", config=config))
+    assert {f"package:pmc_{name}:rate2m" for name in ("reads", "named", "graphics")} <= fleet.records
+    fleet.check(scratch, simulated("-p", "minimal", config=config).ctl("rules").stdout)
+
+
+def test_metrics_with_like_names_get_rules_of_their_own(simulated):
+    config = "".join(f"[metric {name}]\nformula = 1\n" for name in ("a_b_3", "a-b", "A.b"))
+    rules = simulated("-e", "cs", config=config).ctl("rules").stdout
+    assert re.findall(r"record: package:pmc_(\w+)", rules) == ["a_b_3", "a_b", "a_b_3_3"]
+
+
+def test_the_shipped_rules_are_the_daemons(simulated):
+    """To renew them, run this test with PMCMON_RENEW=1."""
+    rules = simulated("-p", "default,topdown", config="[cgroups]\nmatch = *").ctl("rules").stdout
+    if os.environ.get("PMCMON_RENEW"):
+        (SHIPPED / "rules.yml").write_text(rules)
+    assert (SHIPPED / "rules.yml").read_text() == rules
+    run("promtool", "check", "config", "--lint-fatal", SHIPPED / "prometheus.yml")
+
+
+@pytest.mark.once
+def test_alerts_fire_for_faults_and_not_for_a_guest_or_a_pause(simulated, dump, scratch):
+    series = []
+
+    def add(instance, started, **rates):
+        """Replays the daemon's series for an hour, with the given rates of its time counters."""
+        for text, value in started.metrics().items():
+            name, labels = split_series(text)
+            step = 60 * rates.get(name.removeprefix("pmcmon_event_").split("_")[0], 0)
+            series.append(sample(name, labels | {"instance": instance, "job": "pmcmon"},
+                                 f"{value}+{step}x60"))
+
+    def start(scenario=""):
+        return simulated("-e", "cycles,cs", scenario=scenario)
+
+    healthy = start()
+    add("healthy", healthy, enabled=4, running=2)
+    add("sliver", healthy, enabled=4, running=0.2)
+    add("robbed", healthy, enabled=4, running=0)
+    add("guest", simulated(sysfs=dump("pmu/kvm-guest-no-pmu")))
+    add("denied", start("refuse 0 0 13"))
+    add("failed", start("refuse 0 0 16"))
+    starved = start("stolen 4")
+    wait_for(lambda: starved.events()["cycles"]["state"] == "not_counted")
+    add("starved", starved, enabled=4)
+    healthy.ctl("pause", "--for", "1h")
+    wait_for(lambda: healthy.metrics()["pmcmon_paused"] == 1)
+    add("paused", healthy, enabled=4)
+    series += [sample("up", {"instance": "down", "job": "pmcmon"}, "0+0x60"),
+               sample("up", {"instance": "other", "job": "node"}, "0+0x60"),
+               sample("pmcmon_cgroups_overflow", {"instance": "crowded"}, "3+0x60"),
+               sample("pmcmon_cgroups_problem", {"instance": "no-bpf", "state": "denied"}, "1+0x60")]
+
+    firing = [("PmcmonDown", "down"), ("PmcmonEventDenied", "denied"), ("PmcmonEventFailed", "failed"),
+              ("PmcmonEventStarved", "starved"), ("PmcmonEventStarved", "robbed"),
+              ("PmcmonLowCoverage", "sliver"), ("PmcmonCgroupsOverflow", "crowded"),
+              ("PmcmonCgroupsNotCounted", "no-bpf")]
+    promtool_test(scratch, SHIPPED / "alerts.yml", input_series=series, promql_expr_test=[{
+        "expr": 'group by (alertname, instance) (ALERTS{alertstate="firing"})', "eval_time": "50m",
+        "exp_samples": [{"labels": f'{{alertname="{alert}", instance="{instance}"}}', "value": 1}
+                        for alert, instance in firing]}])
+
+
+@pytest.fixture
+def prometheus(scratch):
+    """prometheus(daemons) scrapes them with the shipped files, sped up, and returns query()."""
+    processes = []
+
+    def start(daemons):
+        port, folder = free_port(), shutil.copytree(SHIPPED, scratch / "prometheus")
+        targets = json.dumps([f"127.0.0.1:{daemon.port}" for daemon in daemons])
+        for name, old, new in (("prometheus.yml", '["127.0.0.1:10762"]', targets),
+                               ("prometheus.yml", "15s", "500ms"), ("rules.yml", "[2m]", "[3s]")):
+            (folder / name).write_text((folder / name).read_text().replace(old, new))
+        processes.append(subprocess.Popen(
+            ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
+             f"--web.listen-address=127.0.0.1:{port}", "--log.level=error"], cwd=folder))
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+        def query(expression):
+            address = f"http://127.0.0.1:{port}/api/v1/query?query={urllib.parse.quote(expression)}"
+            with opener.open(address) as reply:
+                return {tuple(sorted(found["metric"].items())): float(found["value"][1])
+                        for found in json.load(reply)["data"]["result"]}
+
+        def scraping():
+            try:
+                return list(query("up").values()) == [1] * len(daemons)
+            except OSError:
+                return False
+
+        wait_for(scraping, timeout=60)
+        return query
+
+    yield start
+    for process in processes:
+        process.terminate()
+        process.wait()
+
+
+def dashboard_queries(started):
+    """Maps each panel's title to its unit, and its queries with their legends' labels."""
+    variables = {"$instance": f"127.0.0.1:{started.port}", "$cgroup": "/.*", "$__rate_interval": "3s"}
+    return {panel["title"]: (panel["fieldConfig"]["defaults"]["unit"], [
+        (re.sub(r"\$\w+", lambda name: variables[name[0]], target["expr"]),
+         re.findall(r"{{(\w+)}}", target["legendFormat"])) for target in panel["targets"]])
+        for panel in json.loads((ROOT / "conf/grafana/pmcmon.json").read_text())["panels"]
+        if panel["type"] != "row"}
+
+
+# What `pmcctl show` calls each query's value.
+PACKAGE_PANELS = {
+    "Instructions per cycle": ["ipc"], "Busy": ["busy"], "Clock speed while busy": ["frequency"],
+    "Power": ["power"], "Memory bandwidth": ["memory_read_bandwidth", "memory_write_bandwidth"],
+    "Cache misses per 1000 instructions": ["cache_mpki"], "Cache miss ratio": ["cache_miss_ratio"],
+    "Branch miss ratio": ["branch_miss_ratio"], "Instructions": ["instructions"],
+    "Context switches": ["context-switches"], "CPU migrations": ["cpu-migrations"],
+    "Page faults": ["page-faults"], "Retiring": ["retiring"], "Bad speculation": ["bad_speculation"],
+    "Front-end bound": ["frontend_bound"], "Back-end bound": ["backend_bound"]}
+GRAFANA_UNITS = {"": ("none", 1), "%": ("percent", 1), "GHz": ("hertz", 1e9), "W": ("watt", 1),
+                 "B/s": ("Bps", 1), "events": ("cps", 1)}
+
+
+def await_values(query, expression, legend, expected, tolerance=0.03):
+    """`expected` maps the legend's last label to a value."""
+    found = {}
+
+    def agrees():
+        nonlocal found
+        results = [(dict(labels), value) for labels, value in query(expression).items()]
+        assert all(set(legend) <= set(labels) for labels, _ in results)
+        found = {labels[legend[-1]]: value for labels, value in results}
+        return found == pytest.approx(expected(), rel=tolerance)
+
+    try:
+        wait_for(agrees, timeout=20)
+    except AssertionError:
+        pytest.fail(f"{expression} gives {found}, not {expected()}")
+
+
+@pytest.fixture
+def cgroup(root):
+    """The folder of a new cgroup, which is removed with all below it."""
+    mounts = re.findall(r"^\S+ (\S+) cgroup2 rw", Path("/proc/mounts").read_text(), re.M)
+    if not mounts:
+        pytest.skip("no cgroup2 hierarchy can be written to")
+    folder = Path(mounts[0]) / f"pmcmon-prometheus-{os.getpid()}"
+    folder.mkdir()
+    yield folder
+    for below, _, _ in os.walk(folder, topdown=False):
+        os.rmdir(below)
+
+
+@pytest.fixture
+def busy_cgroup(cgroup):
+    """The path of a cgroup with a process that works, faults and sleeps at a steady pace."""
+    process = subprocess.Popen(["/usr/bin/python3", "-c", "import mmap, time\nwhile True:\n"
+                                " mmap.mmap(-1, 1 << 20).write(bytes(1 << 20))\n"
+                                " time.sleep(0.02 - time.monotonic() % 0.02)"])
+    (cgroup / "cgroup.procs").write_text(str(process.pid))
+    yield f"/{cgroup.name}"
+    process.kill()
+    process.wait()
+
+
+@pytest.mark.once
+def test_the_dashboard_agrees_with_pmcctl(simulated, dump, daemon, busy_cgroup, prometheus):
+    machine = start_dump(simulated, dump, "spr-2s", "-e", "nosuch", profiles="default,topdown")
+    machine.scenario.set(scenario_for(dump("pmu/spr-2s"), "default,topdown")
+                         + "\nload 0.5 32-63\nrate 1 2 7e3\nrate 1 3 2e3\nshare 4 0x10ad 0.4")
+    # Software events stand in for cycles and instructions, which this machine may lack.
+    real = daemon("-e", "cpu-clock", config=f"""
+        [cgroups]
+        match = {busy_cgroup}
+        event = cpu-clock, context-switches, page-faults
+        event = software/config=3,name=cycles/, software/config=2,name=instructions/""")
+    query = prometheus([machine, real])
+    panels = dashboard_queries(machine)
+
+    units = {metric["name"]: metric["unit"] for metric in machine.call("Snapshot")["metrics"]}
+    for title, names in PACKAGE_PANELS.items():
+        unit, queries = panels.pop(title)
+        for name, (expression, legend) in zip(names, queries, strict=True):
+            grafana_unit, factor = GRAFANA_UNITS[units.get(name, "events")]
+            assert unit == grafana_unit
+            await_values(query, expression, legend, lambda: {
+                str(domain["package"]): factor * (domain["metrics"].get(name)
+                                                  or domain["values"][name]["rate"])
+                for domain in strict_json(machine.ctl("show", "--json").stdout)["domains"]})
+
+    def cgroup_rate(event):
+        domains = strict_json(real.ctl("cgroups", "--json").stdout)["domains"]
+        return next(domain["values"][event]["rate"] for domain in domains
+                    if domain["cgroup"] == busy_cgroup)
+
+    for title, unit, expected in [
+            ("CPUs used", "none", lambda: cgroup_rate("cpu-clock")),
+            ("Context switches by cgroup", "cps", lambda: cgroup_rate("context-switches")),
+            ("Page faults by cgroup", "cps", lambda: cgroup_rate("page-faults")),
+            ("Instructions per cycle of the busiest", "none",
+             lambda: cgroup_rate("instructions") / cgroup_rate("cycles"))]:
+        assert panels.pop(title)[0] == unit
+        await_values(query, *dashboard_queries(real)[title][1][0],
+                     lambda: {busy_cgroup: expected()}, tolerance=0.2)
+
+    instance = f"127.0.0.1:{machine.port}"
+    for title, unit, expected in [
+            ("Lowest coverage", "percentunit", lambda: {instance: 0.4}),
+            ("Events not counted", "none", lambda: {"unknown": 1}),
+            ("Daemon memory", "bytes", lambda: {instance: 1024 * machine.proc_status("VmRSS")})]:
+        assert panels[title][0] == unit
+        await_values(query, *panels.pop(title)[1][0], expected, tolerance=0.1)
+    (share,) = query(panels.pop("Daemon CPU")[1][0][0]).values()
+    assert 0 < share < 1 and panels == {}
+
+
+POD, CONTAINER = "0f3a9c1e-77b2-4d0a-9e55-2c6b8d1f4a30", "5e" * 32
+
+
+@pytest.mark.parametrize("example, path, labels", [
+    ("services", "system.slice/db.service", {"unit": "db.service"}),
+    ("services", "system.slice/system-getty.slice/getty@tty1.service",
+     {"unit": "getty@tty1.service"}),
+    ("kubernetes", f"kubepods.slice/kubepods-pod{POD.replace('-', '_')}.slice/crio-{CONTAINER}.scope",
+     {"pod_uid": POD.replace("-", "_"), "container_id": CONTAINER}),
+    ("kubernetes", "kubepods.slice/kubepods-burstable.slice/"
+     f"kubepods-burstable-pod{POD.replace('-', '_')}.slice/cri-containerd-{CONTAINER}.scope",
+     {"pod_uid": POD.replace("-", "_"), "container_id": CONTAINER}),
+    ("kubernetes", f"kubepods/besteffort/pod{POD}/{CONTAINER}",
+     {"pod_uid": POD, "container_id": CONTAINER}),
+    ("slurm", "system.slice/slurmstepd.scope/job_4711", {"job_id": "4711"}),
+    ("slurm", "system.slice/n1_slurmstepd.scope/s5K1KKYAYG5D00", {"sluid": "s5K1KKYAYG5D00"}),
+], ids=lambda value: str(value)[:20])
+def test_the_examples_label_their_cgroups(daemon, cgroup, example, path, labels):
+    (cgroup / path / "inner").mkdir(parents=True)
+    config = re.sub(r"(?m)(^match = |, (?=\S+/))", rf"\1{cgroup.name}/",
+                    (ROOT / f"conf/examples/{example}.conf").read_text())
+    started = daemon("-e", "cs", config=config)
+    found = [split_series(series)[1] for series in started.metrics()
+             if series.startswith('pmc_cgroup_page_faults_total{cgroup="/')]
+    assert found == [{"cgroup": f"/{cgroup.name}/{path}", **labels}]
