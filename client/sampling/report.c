@@ -142,8 +142,7 @@ void report_gaps(const struct stream *stream)
 
 	fflush(stdout);
 	if (lost > 0)
-		log_warning("lost %s (%.1f%%) that came faster than they were read; sample less "
-			    "often with -F or -c",
+		log_warning("the kernel lost %s (%.1f%%); sample less often with -F or -c",
 			    format_plural(lost, "sample").text,
 			    100 * lost / (lost + (double)stream->samples));
 	if (stream->throttled > 0)

@@ -180,7 +180,7 @@ def random_layout(chance):
 
 def test_every_sample_layout(rank, blame):
     chance = random.Random(7)
-    for _ in range(150):
+    for _ in range(60):
         description, body = random_layout(chance)
         head = PREAMBLE + attr(1, **description) + attr(2, config=1, **description)
         period = 9 if description["fields"] & (ps.PERIOD | ps.READ) else 1

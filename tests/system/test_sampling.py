@@ -57,7 +57,11 @@ def blame(sampler, *arguments):
 
 
 def by_name(ranking, field="samples"):
-    return {row["name"]: row[field] for row in ranking["rows"]}
+    """Adds up processes of one name: LeakSanitizer starts another as a workload ends."""
+    sums = {}
+    for row in ranking["rows"]:
+        sums[row["name"]] = sums.get(row["name"], 0) + row[field]
+    return sums
 
 
 def script(*flags):
