@@ -1,6 +1,6 @@
 """Known rates for the profiles' events, and simulated machines that count at them."""
 
-import errno
+from errno import ENOENT
 
 from harness import plan
 
@@ -57,7 +57,9 @@ def scenario_for(sysfs, profiles):
     for event in plan("--sysfs", sysfs, "-p", profiles)["events"]:
         for opened in event.get("opens", []):
             if event["name"] in lacking:
-                lines.append(f"refuse {opened['type']} {opened['config']} {errno.ENOENT}")
+                # On a hybrid CPU, both with and without the PMU's type in the upper half.
+                lines += [f"refuse {opened['type']} {int(opened['config'], 0) & mask} {ENOENT}"
+                          for mask in (2**64 - 1, 2**32 - 1)]
             elif event["name"] in RATES:
                 lines.append(f"rate {opened['type']} {opened['config']} {RATES[event['name']]}")
     return "\n".join(lines)

@@ -127,7 +127,7 @@ void flags_parse(int argc, char **argv, struct flags *ret);
 struct config *config_load(const struct flags *flags, struct error *error);
 /* A caller's own events and profiles, with the `cpus` and `tables` of `base` and no ties to it. */
 struct config *config_for_caller(const struct config *base, const string_array *events,
-				 const string_array *profiles, struct error *error);
+				 const string_array *profile_names, struct error *error);
 /* As config_load(), with `text` for the only file. */
 struct config *config_parse(const char *file, const char *text, size_t length, struct error *error);
 void config_free(struct config *config);

@@ -68,7 +68,7 @@ extern const struct section_kind daemon_section, events_section, event_section, 
 	cgroups_section;
 
 /* Sets a key as a line of the section would. */
-int section_set(struct section *section, const char *key, const char *value, struct error *error);
+int section_set(struct section *section, const char *name, const char *value, struct error *error);
 
 /* Reads the INI text of a source, and changes it. Errors start with their place. */
 int draft_read(struct draft *draft, struct config_source *source, struct text *text,

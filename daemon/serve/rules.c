@@ -8,6 +8,7 @@
 #include "daemon/serve/rules_inputs.h"
 #include "daemon/serve/rules_promql.h"
 #include "daemon/serve/rules_scope.h"
+#include "daemon/serve/rules_survey.h"
 
 /* Two samples at Prometheus's default of a scrape a minute. */
 #define WINDOW "2m"
@@ -19,9 +20,6 @@ enum {
 
 struct rule {
 	const char *stem;
-	bool surveyed;
-	bool possible; /* an alternative has all its inputs in this scope */
-	bool narrow;   /* an alternative has a narrow input */
 	bool translated;
 	struct promql recorded;
 };
@@ -32,6 +30,7 @@ struct writer {
 	struct arena arena;
 	struct rule_inputs inputs;
 	struct rule_scope scope;
+	struct survey survey;
 	struct rule *rules; /* by metric */
 	size_t part_count;
 };
@@ -42,68 +41,9 @@ struct context {
 	const char *mask; /* selects the series of its narrow inputs on hybrid CPUs, or is NULL */
 };
 
-static const struct rule *survey(struct writer *writer, size_t position);
 static struct promql record_metric(struct writer *writer, size_t position);
 static struct promql translate(struct writer *writer, struct context context,
 			       const struct formula *node);
-
-static size_t find_metric(const struct writer *writer, const struct formula *node)
-{
-	return node->kind == FORMULA_NAME
-		       ? lookup_get(&writer->config->metric_positions, node->name)
-		       : NOT_FOUND;
-}
-
-/* The level whose members a constant counts, or LEVEL_COUNT. */
-static enum level counted_level(enum formula_kind kind)
-{
-	return kind == FORMULA_CPUS	  ? LEVEL_CPU
-	       : kind == FORMULA_CORES	  ? LEVEL_CORE
-	       : kind == FORMULA_DIES	  ? LEVEL_DIE
-	       : kind == FORMULA_PACKAGES ? LEVEL_PACKAGE
-					  : LEVEL_COUNT;
-}
-
-/* Whether a formula can have a value in this scope. Sets `narrow` if an input is. */
-static bool survey_tree(struct writer *writer, const struct config_metric *metric,
-			const struct formula *node, bool *narrow)
-{
-	enum level level = writer->scope.level, counted = counted_level(node->kind);
-	bool possible[LENGTH(node->operands)] = { true, true, true };
-
-	if (find_metric(writer, node) != NOT_FOUND) {
-		const struct rule *rule = survey(writer, find_metric(writer, node));
-
-		*narrow |= rule->narrow;
-		return rule->possible;
-	}
-	if (node->kind == FORMULA_NAME) {
-		const struct rule_input *input =
-			rule_inputs_find(&writer->inputs, node->name, metric);
-
-		*narrow |= input->narrow;
-		return level != LEVEL_COUNT || input->per_cgroup;
-	}
-	/* /metrics tells the size of packages only. */
-	if (counted != LEVEL_COUNT)
-		return level == LEVEL_PACKAGE || level == LEVEL_SYSTEM ||
-		       (level <= counted && level != LEVEL_NODE);
-	for (size_t i = 0; i < LENGTH(node->operands) && node->operands[i]; i++)
-		possible[i] = survey_tree(writer, metric, node->operands[i], narrow);
-	return possible[1] && (possible[0] || (node->kind == FORMULA_IF && possible[2]));
-}
-
-static const struct rule *survey(struct writer *writer, size_t position)
-{
-	const struct config_metric *metric = &writer->config->metrics.items[position];
-	struct rule *rule = &writer->rules[position];
-
-	if (!rule->surveyed)
-		FOR_EACH (formula, &metric->formulas)
-			rule->possible |= survey_tree(writer, metric, formula->tree, &rule->narrow);
-	rule->surveyed = true;
-	return rule;
-}
 
 static const char *series_name(struct writer *writer, const struct rule_input *input)
 {
@@ -121,8 +61,8 @@ static void list_narrow(struct writer *writer, const struct config_metric *metri
 		return;
 	lookup_set(seen, &writer->arena, node->name, 0);
 
-	if (find_metric(writer, node) != NOT_FOUND) {
-		metric = &writer->config->metrics.items[find_metric(writer, node)];
+	if (survey_find_metric(writer->config, node) != NOT_FOUND) {
+		metric = &writer->config->metrics.items[survey_find_metric(writer->config, node)];
 		FOR_EACH (formula, &metric->formulas)
 			list_narrow(writer, metric, formula->tree, seen, names);
 		return;
@@ -244,16 +184,16 @@ static struct promql translate_reference(struct writer *writer, struct context c
 {
 	struct promql value = { 0 };
 
-	if (!context.mask || survey(writer, position)->narrow)
+	if (!context.mask || survey_metric(&writer->survey, position).narrow)
 		return record_metric(writer, position);
 
 	/* Its own rule covers all core types. */
 	context.metric = &writer->config->metrics.items[position];
-	FOR_EACH (formula, &context.metric->formulas)
-		value = keep_short(writer,
-				   promql_either(&writer->arena, value,
-						 as_vector(writer, translate(writer, context,
-									     formula->tree))));
+	FOR_EACH (formula, &context.metric->formulas) {
+		struct promql next = as_vector(writer, translate(writer, context, formula->tree));
+
+		value = keep_short(writer, promql_either(&writer->arena, value, next));
+	}
 	return value;
 }
 
@@ -275,9 +215,7 @@ static struct promql translate_operation(struct writer *writer, struct context c
 static struct promql translate(struct writer *writer, struct context context,
 			       const struct formula *node)
 {
-	bool narrow = false;
-
-	if (!node->operands[0] && !survey_tree(writer, context.metric, node, &narrow))
+	if (!node->operands[0] && !survey_tree(&writer->survey, context.metric, node).possible)
 		return (struct promql){ 0 };
 
 	switch (node->kind) {
@@ -286,14 +224,15 @@ static struct promql translate(struct writer *writer, struct context context,
 	case FORMULA_WINDOW:
 		return promql_number(&writer->arena, 1);
 	case FORMULA_NAME:
-		if (find_metric(writer, node) != NOT_FOUND)
-			return translate_reference(writer, context, find_metric(writer, node));
+		if (survey_find_metric(writer->config, node) != NOT_FOUND)
+			return translate_reference(writer, context,
+						   survey_find_metric(writer->config, node));
 		return translate_event(writer, context, node->name);
 	case FORMULA_CPUS:
 	case FORMULA_CORES:
 	case FORMULA_DIES:
 	case FORMULA_PACKAGES:
-		return translate_count(writer, context, counted_level(node->kind));
+		return translate_count(writer, context, survey_counted_level(node->kind));
 	case FORMULA_SMT_ON:
 		return translate_fact(writer, "pmcmon_smt_active", "");
 	case FORMULA_SLOTS:
@@ -307,6 +246,25 @@ static struct promql translate(struct writer *writer, struct context context,
 	default:
 		return translate_operation(writer, context, node);
 	}
+}
+
+static struct promql translate_alternative(struct writer *writer,
+					   const struct config_metric *metric,
+					   const struct formula *tree)
+{
+	struct traits traits = survey_tree(&writer->survey, metric, tree);
+
+	if (!traits.possible)
+		return (struct promql){ 0 };
+
+	struct context context = { metric, traits.narrow ? find_mask(writer, metric, tree) : NULL };
+	struct promql value = as_vector(writer, translate(writer, context, tree));
+
+	/* A whole package's count over that of some of its CPUs means nothing. */
+	if (value.text && traits.shared && traits.per_cpu && writer->scope.whole)
+		return promql_format(&writer->arena, BINDS_AND, "(%s) and %s", value.text,
+				     writer->scope.whole);
+	return value;
 }
 
 static void write_comment(struct text *out, const struct config_metric *metric)
@@ -332,14 +290,7 @@ static struct promql record_metric(struct writer *writer, size_t position)
 		return rule->recorded;
 	rule->translated = true;
 	FOR_EACH (formula, &metric->formulas) {
-		bool narrow = false;
-
-		if (!survey_tree(writer, metric, formula->tree, &narrow))
-			continue;
-
-		struct context context = { metric, narrow ? find_mask(writer, metric, formula->tree)
-							  : NULL };
-		struct promql value = as_vector(writer, translate(writer, context, formula->tree));
+		struct promql value = translate_alternative(writer, metric, formula->tree);
 
 		if (value.text)
 			text_printf(&lines, "          %s%s\n", lines.length ? "or " : "",
@@ -358,6 +309,7 @@ static void write_group(struct writer *writer, struct rule_scope scope)
 	const struct config *config = writer->config;
 
 	writer->scope = scope;
+	writer->survey = survey_new(&writer->inputs, scope.level);
 	text_printf(writer->out, "  - name: pmcmon_%s\n    rules:\n", scope.name);
 	for (size_t i = 0; i < config->metrics.count; i++)
 		writer->rules[i] = (struct rule){ .stem = writer->rules[i].stem };

@@ -33,6 +33,12 @@ static bool names_core_type(const struct config_event *event)
 	       (event->when && after_prefix(event->when, "0x") && !strchr(event->when, '*'));
 }
 
+static bool names_shared_pmu(const char *spec)
+{
+	return fnmatch("@(uncore_*|amd_@(l3|df|umc)*|power*|cstate_*|arm_@(cmn|dsu)*)/*", spec,
+		       FNM_EXTMATCH) == 0;
+}
+
 static bool lists(const char *list, const char *name)
 {
 	static const char separators[] = ",{} \t";
@@ -92,6 +98,7 @@ static struct rule_input describe(const struct rule_inputs *inputs, const char *
 		.is_pattern = !unit,
 		.gauge = known && known->gauge,
 		.averaged = unit && streq(unit, "celsius"),
+		.shared = names_shared_pmu(first.spec),
 		.narrow = narrow || names_core_type(&first),
 	};
 }
@@ -116,6 +123,7 @@ const struct rule_input *rule_inputs_find(struct rule_inputs *inputs, const char
 		input->stem = series_stem(inputs->arena, event->name, event->unit);
 		input->is_pattern = false;
 		input->gauge = event->gauge;
+		input->shared = event->shared;
 		input->averaged = streq(event->unit, "celsius");
 		input->narrow |=
 			event->hybrid && event->sources.count < plan->machine->core_pmu_count;

@@ -9,6 +9,7 @@ struct rule_input {
 	bool gauge;
 	bool averaged; /* temperatures do not add up */
 	bool narrow;   /* on a hybrid CPU, it may count on some core types only */
+	bool shared;   /* counted once for several CPUs */
 	bool per_cgroup;
 };
 

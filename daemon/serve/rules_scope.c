@@ -12,6 +12,7 @@ struct rule_scope rule_scope_package(enum level export)
 			export == LEVEL_NODE ? "cpu, core, die, node, pmu" : "cpu, core, die, pmu",
 		.labels = "package",
 		.domains = "pmcmon_cpus_counted",
+		.whole = "pmcmon_cpus_counted == pmcmon_cpus_online",
 	};
 }
 
@@ -25,6 +26,7 @@ struct rule_scope rule_scope_system(void)
 		.summed = "cpu, core, die, package, pmu",
 		.labels = "package",
 		.domains = "sum without (package) (pmcmon_cpus_counted)",
+		.whole = "sum without (package) (pmcmon_cpus_online - pmcmon_cpus_counted) == 0",
 	};
 }
 

@@ -11,6 +11,7 @@ struct rule_scope {
 	const char *summed;  /* labels that are summed away */
 	const char *labels;  /* those that tell a machine's domains apart */
 	const char *domains; /* a vector with a sample for each domain */
+	const char *whole;   /* one for those in which every CPU is counted, or NULL */
 };
 
 /* Packages, from the series of any export level but the system. */

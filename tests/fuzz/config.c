@@ -8,13 +8,13 @@ static bool may_repeat_repeats(const uint8_t *data, size_t size)
 {
 	size_t repeats = 0;
 
-	for (size_t i = 0; i + 1 < size; i++)
+	for (size_t i = 0; i + 1 < size; i++) {
 		if (data[i] == '\n' && (i == 0 || data[i - 1] != '\\'))
 			repeats = 0;
-		else if (data[i] == '{' && strchr("0123456789,", data[i + 1]))
+		repeats += strchr("+*?", data[i]) != NULL;
+		if (repeats > 6 || (data[i] == '{' && strchr("0123456789,", data[i + 1])))
 			return true;
-		else if (strchr("+*?", data[i]) && ++repeats > 6)
-			return true;
+	}
 	return false;
 }
 

@@ -174,7 +174,8 @@ INTEL_NAMES = {
         "amd_backend_slots": "de_no_dispatch_per_slot.backend_stalls",
         "amd_sibling_slots": "de_no_dispatch_per_slot.smt_contention",
         "amd_retired_ops": "ex_ret_ops", "amd_microcode_ops": "ex_ret_ucode_ops",
-        "amd_restarts": "resyncs_or_nc_redirects", "amd_waiting_cycles": "ex_no_retire.not_complete",
+        "amd_restarts": "resyncs_or_nc_redirects",
+        "amd_waiting_cycles": "ex_no_retire.not_complete",
         "amd_load_waiting_cycles": "ex_no_retire.load_not_complete",
         "amd_l3_lookups": "l3_lookup_state.all_coherent_accesses_to_l3",
         "amd_l3_misses": "l3_lookup_state.l3_miss", "fp_operations": "fp_ret_sse_avx_ops.all",
@@ -199,9 +200,10 @@ def test_raw_events_are_the_vendors(dump, scratch, machine, tables, vendor_names
 
 def test_the_expected_neoverse_shares_are_arms(dump):
     theirs = json.loads((dump("vendor/arm-telemetry") / "neoverse-n2.json").read_text())["metrics"]
-    counts = {"CPU_CYCLES": "cycles", "BR_MIS_PRED": "branch-misses", "OP_SPEC": "arm_speculated_ops",
-              "OP_RETIRED": "arm_retired_ops", "STALL_SLOT": "arm_stalled_slots",
-              "STALL_SLOT_FRONTEND": "arm_frontend_slots", "STALL_SLOT_BACKEND": "arm_backend_slots"}
+    counts = {"CPU_CYCLES": "cycles", "BR_MIS_PRED": "branch-misses",
+              "OP_SPEC": "arm_speculated_ops", "OP_RETIRED": "arm_retired_ops",
+              "STALL_SLOT": "arm_stalled_slots", "STALL_SLOT_FRONTEND": "arm_frontend_slots",
+              "STALL_SLOT_BACKEND": "arm_backend_slots"}
     for name in top_down(0, 0, 0, 0):
         arithmetic = re.sub(r"[A-Z_]+", lambda word: f"{RATES[counts[word[0]]]:.0f}",
                             theirs[name]["formula"])

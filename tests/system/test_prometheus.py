@@ -30,8 +30,8 @@ def split_series(series):
 
 
 def sample(name, labels, values):
-    return {"series": name + "{" + ",".join(f'{key}="{text}"' for key, text in labels.items()) + "}",
-            "values": values}
+    pairs = ",".join(f'{key}="{text}"' for key, text in labels.items())
+    return {"series": f"{name}{{{pairs}}}", "values": values}
 
 
 def promtool_test(folder, rule_file, **test):
@@ -131,11 +131,21 @@ def test_rules_follow_the_export_level(simulated, dump, scratch, machine, level)
     fleet.check(scratch, started.ctl("rules").stdout, level)
 
 
+def test_a_package_with_cpus_left_out_has_no_metric_of_mixed_scope(simulated, dump, scratch):
+    started = start_dump(simulated, dump, "zen4-2s", "--cpus", "0-126", profiles="default,memory")
+    assert ["llc_mpki" in domain["metrics"] for domain in started.call("Snapshot")["domains"]] == [
+        True, False]
+    fleet = Fleet()
+    fleet.add("zen", started)
+    fleet.check(scratch, started.ctl("rules").stdout)
+
+
 def random_formula(chance, depth):
     if depth == 0 or chance.random() < 0.15:
         return chance.choice(
             [f"({event} / duration_time)" for event in ("cycles", "instructions", "cs", "nothing")]
-            + ["0", "2", "0.5", "#smt_on", "#num_cpus", "has_event(nosuch)", "source_count(cycles)"])
+            + ["0", "2", "0.5", "#smt_on", "#num_cpus"]
+            + ["has_event(nosuch)", "source_count(cycles)"])
     a, b, c = (random_formula(chance, depth - 1) for _ in range(3))
     return chance.choice([f"({a} {symbol} {b})" for symbol in "+-*/<>&|^"] + [
         f"min({a}, {b})", f"max({a}, {b})", f"({a} if {b} else {c})", f"(-{a})"])
@@ -169,7 +179,8 @@ def test_events_that_this_machine_lacks_keep_their_names_and_units(simulated, du
         help = "a": b\ """ + "\N{LINE SEPARATOR}- c"
     fleet = Fleet()
     fleet.add("has", start_dump(simulated, dump, "rpl-hybrid", profiles="minimal", config=config))
-    assert {f"package:pmc_{name}:rate2m" for name in ("reads", "named", "graphics")} <= fleet.records
+    for name in ("reads", "named", "graphics"):
+        assert f"package:pmc_{name}:rate2m" in fleet.records
     fleet.check(scratch, simulated("-p", "minimal", config=config).ctl("rules").stdout)
 
 
@@ -219,9 +230,11 @@ def test_alerts_fire_for_faults_and_not_for_a_guest_or_a_pause(simulated, dump, 
     series += [sample("up", {"instance": "down", "job": "pmcmon"}, "0+0x60"),
                sample("up", {"instance": "other", "job": "node"}, "0+0x60"),
                sample("pmcmon_cgroups_overflow", {"instance": "crowded"}, "3+0x60"),
-               sample("pmcmon_cgroups_problem", {"instance": "no-bpf", "state": "denied"}, "1+0x60")]
+               sample("pmcmon_cgroups_problem", {"instance": "no-bpf", "state": "denied"},
+                      "1+0x60")]
 
-    firing = [("PmcmonDown", "down"), ("PmcmonEventDenied", "denied"), ("PmcmonEventFailed", "failed"),
+    firing = [("PmcmonDown", "down"), ("PmcmonEventDenied", "denied"),
+              ("PmcmonEventFailed", "failed"),
               ("PmcmonEventStarved", "starved"), ("PmcmonEventStarved", "robbed"),
               ("PmcmonLowCoverage", "sliver"), ("PmcmonCgroupsOverflow", "crowded"),
               ("PmcmonCgroupsNotCounted", "no-bpf")]
@@ -270,7 +283,8 @@ def prometheus(scratch):
 
 def dashboard_queries(started):
     """Maps each panel's title to its unit, and its queries with their legends' labels."""
-    variables = {"$instance": f"127.0.0.1:{started.port}", "$cgroup": "/.*", "$__rate_interval": "3s"}
+    variables = {"$instance": f"127.0.0.1:{started.port}", "$cgroup": "/.*",
+                 "$__rate_interval": "3s"}
     return {panel["title"]: (panel["fieldConfig"]["defaults"]["unit"], [
         (re.sub(r"\$\w+", lambda name: variables[name[0]], target["expr"]),
          re.findall(r"{{(\w+)}}", target["legendFormat"])) for target in panel["targets"]])
@@ -285,7 +299,8 @@ PACKAGE_PANELS = {
     "Cache misses per 1000 instructions": ["cache_mpki"], "Cache miss ratio": ["cache_miss_ratio"],
     "Branch miss ratio": ["branch_miss_ratio"], "Instructions": ["instructions"],
     "Context switches": ["context-switches"], "CPU migrations": ["cpu-migrations"],
-    "Page faults": ["page-faults"], "Retiring": ["retiring"], "Bad speculation": ["bad_speculation"],
+    "Page faults": ["page-faults"], "Retiring": ["retiring"],
+    "Bad speculation": ["bad_speculation"],
     "Front-end bound": ["frontend_bound"], "Back-end bound": ["backend_bound"]}
 GRAFANA_UNITS = {"": ("none", 1), "%": ("percent", 1), "GHz": ("hertz", 1e9), "W": ("watt", 1),
                  "B/s": ("Bps", 1), "events": ("cps", 1)}
@@ -391,7 +406,8 @@ POD, CONTAINER = "0f3a9c1e-77b2-4d0a-9e55-2c6b8d1f4a30", "5e" * 32
     ("services", "system.slice/db.service", {"unit": "db.service"}),
     ("services", "system.slice/system-getty.slice/getty@tty1.service",
      {"unit": "getty@tty1.service"}),
-    ("kubernetes", f"kubepods.slice/kubepods-pod{POD.replace('-', '_')}.slice/crio-{CONTAINER}.scope",
+    ("kubernetes",
+     f"kubepods.slice/kubepods-pod{POD.replace('-', '_')}.slice/crio-{CONTAINER}.scope",
      {"pod_uid": POD.replace("-", "_"), "container_id": CONTAINER}),
     ("kubernetes", "kubepods.slice/kubepods-burstable.slice/"
      f"kubepods-burstable-pod{POD.replace('-', '_')}.slice/cri-containerd-{CONTAINER}.scope",
