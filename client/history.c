@@ -18,11 +18,6 @@ enum {
 
 static const char *const summaries[] = { "min", "mean", "peak" };
 
-static bool is_shown(const cJSON *series, int package)
-{
-	return json_get_number(series, "package") == package && json_get(series, "peak");
-}
-
 /* The time of day is enough within a history that is a day long. */
 static struct figure peak_time(const cJSON *series)
 {
@@ -43,14 +38,12 @@ static size_t count_bars(const cJSON *all)
 	cJSON_ArrayForEach (series, all) {
 		struct item item = series_item(series);
 
-		if (!json_get(series, "peak"))
-			continue;
 		names = MAX(names, MIN(terminal_columns(item.name), NAME_WIDTH));
-		for (size_t i = 0; i < LENGTH(summaries); i++)
-			figures =
-				MAX(figures,
-				    strlen(item_format(&item, json_get_number(series, summaries[i]))
-						   .text));
+		for (size_t i = 0; i < LENGTH(summaries); i++) {
+			double number = json_get_number(series, summaries[i]);
+
+			figures = MAX(figures, strlen(item_format(&item, number).text));
+		}
 	}
 
 	size_t used = names + LENGTH(summaries) * figures + strlen("00:00:00") + 5 * TABLE_GAP;
@@ -91,7 +84,7 @@ static int print_package(const cJSON *all, int package, size_t bars)
 	cJSON_ArrayForEach (series, all) {
 		double own = json_get_number(series, "package");
 
-		if (is_shown(series, package))
+		if (own == package)
 			add_series(&table, series, bars);
 		else if (own > package && own < next)
 			next = (int)own;

@@ -4,14 +4,15 @@
 
 #include "client/terminal.h"
 
+/* Without the full block, which would run into the row above. */
 enum {
-	HEIGHTS = 8
+	HEIGHTS = 7
 };
 
 void sparkline_add(struct text *out, const double *points, size_t count, size_t width)
 {
-	static const char *const blocks[HEIGHTS] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
-	static const char *const plain[HEIGHTS] = { "_", ".", ":", "-", "=", "+", "*", "#" };
+	static const char *const blocks[HEIGHTS] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇" };
+	static const char *const plain[HEIGHTS] = { "_", ".", ":", "-", "=", "*", "#" };
 	const char *const *bars = terminal_is_utf8() ? blocks : plain;
 	double low = 0, high = 0;
 

@@ -109,11 +109,9 @@ static int not_a_reading(const char *cause, struct error *error)
 	return -EBADMSG;
 }
 
-int reading_load(struct reading *reading, const struct reply *reply, const char *only,
-		 struct error *error)
+static int load(struct reading *reading, const struct reply *reply, const char *only,
+		struct error *error)
 {
-	reading_free(reading);
-
 	const char *source = arena_copy(&reading->arena, reply->text, reply->length + 1);
 	cJSON *json = reading->json = json_parse(source, reply->length);
 	const cJSON *events = json_get(json, "events"), *metrics = json_get(json, "metrics");
@@ -145,6 +143,18 @@ int reading_load(struct reading *reading, const struct reply *reply, const char 
 	}
 	reading_refresh(reading);
 	return 0;
+}
+
+int reading_load(struct reading *reading, const struct reply *reply, const char *only,
+		 struct error *error)
+{
+	struct reading fresh = { 0 };
+	int r = load(&fresh, reply, only, error);
+
+	reading_free(r < 0 ? &fresh : reading);
+	if (r == 0)
+		*reading = fresh;
+	return r;
 }
 
 void reading_free(struct reading *reading)

@@ -52,7 +52,7 @@ struct reading {
 
 /*
  * Replaces the reading, keeping the items that `only` matches (all, if it is NULL). Returns 0,
- * -EBADMSG if the text is no reading, or -ENOENT if nothing matches.
+ * -EBADMSG if the text is no reading, or -ENOENT if nothing matches. A failure leaves it as it was.
  */
 int reading_load(struct reading *reading, const struct reply *reply, const char *only,
 		 struct error *error);

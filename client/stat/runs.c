@@ -128,7 +128,8 @@ void runs_add(struct runs *runs, struct reading *reading, double command_seconds
 	cJSON_AddNumberToObject(reading->json, "command_seconds", command_seconds);
 	runs->count++;
 	runs->window = reading->window;
-	walk_reading(runs, reading, add_number);
+	if (runs->planned > 1)
+		walk_reading(runs, reading, add_number);
 }
 
 void runs_summarize(struct runs *runs, struct reading *last)

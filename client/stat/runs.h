@@ -3,8 +3,9 @@
 
 #include "client/reading/reading.h"
 
-/* Starts zeroed. */
+/* Starts with only `planned` set. */
 struct runs {
+	uint64_t planned;
 	size_t count;
 	double window; /* of the last run */
 	struct arena arena;

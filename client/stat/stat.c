@@ -12,7 +12,7 @@ struct job {
 	char **command;
 	struct output output;
 	struct own_events own;
-	uint64_t repeats, delay;
+	uint64_t delay;
 	const char *separator, *file;
 	int command_output;
 
@@ -68,7 +68,7 @@ static int run_once(struct job *job, struct error *error)
 
 	if (status != 0) {
 		job->status = status;
-		job->repeats = 0;
+		job->runs.planned = 0;
 		return 0;
 	}
 	if (job->delay) {
@@ -128,9 +128,9 @@ static int run_all(struct job *job, struct error *error)
 	int r = MIN(fd, 0);
 
 	command_catch_signals();
-	while (r == 0 && job->runs.count < job->repeats && !command_signal)
+	while (r == 0 && job->runs.count < job->runs.planned && !command_signal)
 		r = run_once(job, error);
-	if (job->runs.count > 0 && job->last.json)
+	if (job->runs.count > 0)
 		print_report(job, fd);
 	else if (command_signal && !job->status)
 		job->status = 128 + command_signal;
@@ -141,7 +141,7 @@ static void parse_options(struct job *job, int argc, char **argv)
 {
 	bool per[LEVEL_COUNT] = { 0 };
 	const struct flag flags[] = {
-		{ 'r', "repeat", "RUNS", flag_count, &job->repeats,
+		{ 'r', "repeat", "RUNS", flag_count, &job->runs.planned,
 		  "give the mean of this many runs" },
 		{ 'D', "delay", "DURATION", flag_milliseconds, &job->delay,
 		  "start counting this late" },
@@ -183,7 +183,7 @@ int verb_stat(int argc, char **argv)
 	CLEANUP(job_free)
 	struct job job = {
 		.output.by = LEVEL_SYSTEM,
-		.repeats = 1,
+		.runs.planned = 1,
 		.connection = CONNECTION_CLOSED,
 	};
 	struct error error;

@@ -71,19 +71,6 @@ static void fetch_history(struct feed *feed)
 				   json_get_number(feed->main.reading.json, "packages") == 1);
 }
 
-static int take_reading(struct stream *stream, const struct reply *reply, struct error *error)
-{
-	AUTO_READING struct reading fresh = { 0 };
-	struct reading old = stream->reading;
-	int r = reading_load(&fresh, reply, NULL, error);
-
-	if (r == 0) {
-		stream->reading = fresh;
-		fresh = old;
-	}
-	return r;
-}
-
 /* A snapshot comes first, so that there is something to show at once. */
 static int start_stream(struct feed *feed, struct stream *stream, enum level level,
 			struct error *error)
@@ -95,7 +82,7 @@ static int start_stream(struct feed *feed, struct stream *stream, enum level lev
 
 	int r = open_briskly(&stream->connection, error)
 			?: connection_call(&stream->connection, "Snapshot", &request, &reply, error)
-				   ?: take_reading(stream, &reply, error);
+				   ?: reading_load(&stream->reading, &reply, NULL, error);
 
 	json_integer(&request, "interval_usec", (int64_t)(feed->interval / MICROSECOND));
 	return r ?: connection_send(&stream->connection, "Watch", &request, CALL_MORE, error);
@@ -147,7 +134,7 @@ void feed_receive(struct feed *feed, struct stream *stream)
 
 	do {
 		if (connection_receive(&stream->connection, &reply, &feed->problem) < 0 ||
-		    take_reading(stream, &reply, &feed->problem) < 0) {
+		    reading_load(&stream->reading, &reply, NULL, &feed->problem) < 0) {
 			disconnect(feed);
 			return;
 		}

@@ -105,10 +105,15 @@ int heat_draw(const struct reading *cores, const struct item *item, struct pane 
 	    pane.width < LABEL_WIDTH + WIDEST_CELL)
 		return 0;
 	gather(&map, cores);
+
+	/* The widest cells if a package still takes one row, then whatever keeps the map low. */
+	int packages = (int)fmax(json_get_number(cores->json, "packages"), 1);
+
 	do {
 		map.per_row = (pane.width - LABEL_WIDTH) / --map.cell;
 		rows = draw_cells(&map, (struct pane){ 0 });
-	} while (map.cell > 1 && rows > MIN(most, height / 4));
+	} while (map.cell > 1 &&
+		 rows > (map.cell == WIDEST_CELL ? MIN(most, packages) : MIN(most, height / 4)));
 
 	pane.top = pane.bottom - MIN(rows, most);
 	draw_title(&map, pane.top - 1, pane.width, rows <= most);

@@ -54,10 +54,12 @@ static void add_domain(struct trends *trends, const struct reading *reading,
 		       const struct domain *domain)
 {
 	double usec = json_get_number(reading->json, "time_usec");
+	/* A mean over a long stretch would pass for a flat line. */
+	double window = fmin(reading->window, 2 * duration_seconds(trends->interval));
 
 	FOR_EACH (item, &reading->items)
 		if (item->state == STATE_OK)
-			put(trends, find(trends, domain->label, item), usec, reading->window,
+			put(trends, find(trends, domain->label, item), usec, window,
 			    value_now(domain_value(domain, item)));
 }
 

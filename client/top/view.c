@@ -134,7 +134,8 @@ static void draw_remark(const struct view *view, const struct feed *feed, int ro
 			     : *coverage.text ? coverage.text
 					      : item->help;
 
-	text_printf(&remark, "%s%s%s", item->name, detail ? ": " : "", detail ?: "");
+	text_printf(&remark, "%d/%zu %s%s%s", view->selected + 1, view->items.count, item->name,
+		    detail ? ": " : "", detail ?: "");
 	screen_put(row, 0, width, STYLE_PLAIN, text_string(&remark));
 }
 

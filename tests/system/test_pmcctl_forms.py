@@ -159,14 +159,17 @@ def test_history_keeps_gaps_and_peaks(canned):
     reply = {"host": "db7", "step_seconds": 1, "left_out": "2-7", "times_usec": times,
              "series": [{"package": 1, "name": "cs", "kind": "event", "unit": "", "points": points,
                          "min": 0, "mean": 9, "peak": 8000, "peak_usec": times[700]}]}
+    reply["series"].append({"package": 1, "name": "ipc", "kind": "metric", "unit": "",
+                            "points": [None] * 900})
     text = canned(reply, "history", TZ="UTC")
+    assert re.search("^ipc +- +- +- +-$", text, re.M)
     row = next(line for line in text.splitlines() if line.startswith("cs"))
     assert len(row) <= 80 and row.endswith("8.00 k/s  06:11:40")
-    assert "▁ ▁" in row.replace("  ", " ") and row.count("█") == 1
+    assert "▁ ▁" in row.replace("  ", " ") and row.count("▇") == 1
     assert "CPUs 2-7" in text
     assert canned(reply, "history", LC_ALL="C").isascii()
 
-    series = rows(canned(reply, "history", "--csv"))
+    series = rows(canned(reply, "history", "--csv", "--only", "cs"))
     assert [row["value"] for row in series] == ["" if p is None else str(p) for p in points]
     assert [int(row["time_usec"]) for row in series] == times
     assert series[0]["left_out"] == "2-7"

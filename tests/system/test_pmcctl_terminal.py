@@ -17,7 +17,7 @@ event = page-faults, cpu-clock, context-switches, nosuch
 [metric faults_per_switch]
 formula = page\\-faults / context\\-switches
 """
-BARS = "[▁▂▃▄▅▆▇█]"
+BARS = "[▁▂▃▄▅▆▇]"
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_top_opens_with_history_and_follows_its_keys(served, scratch):
         terminal.press("s", "s")
         terminal.expect(r"^context-switches .*\ncpu-clock .*\npage-faults[\s\S]*^cpu-clock by core")
         terminal.press("End")
-        terminal.expect("^nosuch: .*no event")
+        terminal.expect("^5/5 nosuch: .*no event")
         terminal.type("/faulq")
         terminal.expect("No name matches")
         terminal.press("BSpace", "Enter")
