@@ -72,8 +72,9 @@ static int report_check(const struct window *window)
 		if (verdict.state == STATE_OK)
 			counted++;
 		else
-			log_warning("%s is %s: %s", event->name, state_names[verdict.state],
-				    verdict.reason);
+			log_warning("%s is %s: %s%s%s", event->name, state_names[verdict.state],
+				    verdict.reason, verdict.remedy ? "; fix: " : "",
+				    verdict.remedy ?: "");
 	}
 	FOR_EACH (metric, &plan->metrics)
 		if (metric->reason) {

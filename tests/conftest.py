@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import DATA, Daemon, run
+from known import cgroup_mount, remove_cgroups
 from simulation import Scenario, make_sysfs
 
 
@@ -77,6 +78,17 @@ def simulated(scratch, start):
         return started
 
     return start_one
+
+
+@pytest.fixture
+def cgroup(root, scratch):
+    """An empty cgroup of the test's own, directly below the root."""
+    if not cgroup_mount() or not Path("/sys/kernel/btf/vmlinux").exists():
+        pytest.skip("counting by cgroup needs cgroup v2 and a kernel with BTF")
+    top = cgroup_mount() / scratch.name
+    top.mkdir()
+    yield top
+    remove_cgroups(top)
 
 
 @pytest.fixture(scope="session")

@@ -49,7 +49,7 @@ def make_sysfs(root, packages=2, cores=2, threads=2, tracepoints=0):
             core = cpu - cpu % threads
             files[f"{cpus}/cpu{cpu}/topology/physical_package_id"] = package
             files[f"{cpus}/cpu{cpu}/topology/die_id"] = 0
-            files[f"{cpus}/cpu{cpu}/topology/core_cpus_list"] = f"{core}-{core + threads - 1}"
+            files[f"{cpus}/cpu{cpu}/topology/thread_siblings_list"] = f"{core}-{core + threads - 1}"
     for number in range(tracepoints):
         files[f"kernel/tracing/events/sim/event{number}/id"] = 100 + number
     write_files(root, files)

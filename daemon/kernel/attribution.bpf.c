@@ -92,15 +92,13 @@ static __always_inline void charge_event(struct attribution_cpu *cpu, __u32 even
 	cpu->last[event].stalled = stalled;
 }
 
-/* Settles with the cgroup that ran, unless it goes on running and `force` is false. */
-static __always_inline int hand_over(__u64 next, int force)
+/* Charges `ran` with what happened since the last time, and notes that `next` runs from here. */
+static __always_inline int hand_over(struct attribution_cpu *cpu, __u64 ran, __u64 next)
 {
-	struct attribution_cpu *cpu = this_cpu();
-
-	if (!cpu || cpu->events == 0 || (cpu->cgroup == next && !force))
+	if (!cpu || cpu->events == 0)
 		return 0;
 
-	const __u32 *account = bpf_map_lookup_elem(&accounts, &cpu->cgroup);
+	const __u32 *account = bpf_map_lookup_elem(&accounts, &ran);
 	__u32 events = cpu->events, row = (account ? *account : 0) * (events + 1);
 	__u64 now = bpf_ktime_get_ns(), elapsed = cpu->since ? now - cpu->since : 0;
 
@@ -113,26 +111,34 @@ static __always_inline int hand_over(__u64 next, int force)
 	return 0;
 }
 
+/* It asks who ran, rather than trust its note, so a switch that it missed costs only that one
+ * slice. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
-	const struct task_struct *next = (void *)arguments[2];
+	const struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+	const struct cgroup *from = previous->cgroups->dfl_cgrp, *to = next->cgroups->dfl_cgrp;
 
-	return hand_over(next->cgroups->dfl_cgrp->kn->id, 0);
+	return from == to ? 0 : hand_over(this_cpu(), from->kn->id, to->kn->id);
 }
 
 /* A task that moves itself changes cgroup without a switch. Interrupts are off here. */
 SEC("raw_tp/cgroup_attach_task")
 int on_move(void *call)
 {
-	return hand_over(bpf_get_current_cgroup_id(), 0);
+	struct attribution_cpu *cpu = this_cpu();
+	__u64 running = bpf_get_current_cgroup_id();
+
+	return !cpu || cpu->cgroup == running ? 0 : hand_over(cpu, cpu->cgroup, running);
 }
 
 /* Run on each CPU at each sweep, for tasks that never switch. */
 SEC("raw_tp/none")
 int settle(void *call)
 {
-	return hand_over(bpf_get_current_cgroup_id(), 1);
+	__u64 running = bpf_get_current_cgroup_id();
+
+	return hand_over(this_cpu(), running, running);
 }
 
 static __always_inline struct cgroup_notice *start_notice(const struct cgroup *cgroup)

@@ -1,6 +1,8 @@
 #include "daemon/serve/connection.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/duration.h"
@@ -8,6 +10,7 @@
 enum {
 	READ_SIZE = 2048,
 	ACCEPTS_PER_TURN = 16,
+	SPARE_DESCRIPTORS = 16,
 	/* Closing with input unread would reset the connection and lose the reply, so some is read.
 	 */
 	DISCARD_LIMIT = 4 << 20,
@@ -322,6 +325,20 @@ static bool free_a_descriptor(void)
 	return victim;
 }
 
+/* The last few descriptors are for planning again. A new one is always the lowest that is free. */
+static int keep_clear_of_limit(int fd)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 ||
+	    (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur || !free_a_descriptor())
+		return fd;
+
+	AUTO_CLOSE int high = fd;
+
+	return fcntl(high, F_DUPFD_CLOEXEC, 0);
+}
+
 static void on_acceptable(int fd, UNUSED short what, void *context)
 {
 	struct listener *listener = context;
@@ -329,7 +346,7 @@ static void on_acceptable(int fd, UNUSED short what, void *context)
 	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
 		int accepted = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
-		if (accepted >= 0) {
+		if (accepted >= 0 && (accepted = keep_clear_of_limit(accepted)) >= 0) {
 			admit(listener, accepted);
 			continue;
 		}

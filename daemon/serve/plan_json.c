@@ -91,6 +91,7 @@ static void write_event(struct text *out, const struct plan *plan, const struct 
 	json_string(out, "state", state_names[event->verdict.state]);
 	json_string(out, "unit", event->unit);
 	json_string(out, "reason", event->verdict.reason);
+	json_string(out, "remedy", event->verdict.remedy);
 	if (event->gauge)
 		json_bool(out, "gauge", true);
 	json_open(out, "opens", '[');

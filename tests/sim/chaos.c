@@ -89,7 +89,7 @@ static void make_machine(const struct world *world)
 		sprintf(text, "%d", cpu / 4 % 2);
 		put(world, text, "devices/system/cpu/cpu%d/topology/die_id", cpu);
 		sprintf(text, "%d-%d", cpu & ~1, cpu | 1);
-		put(world, text, "devices/system/cpu/cpu%d/topology/core_cpus_list", cpu);
+		put(world, text, "devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
 	}
 }
 

@@ -1,0 +1,34 @@
+"""Counts that are known beforehand, and `perf stat` as a second witness."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from harness import WORKLOADS, run
+
+KNOWN = WORKLOADS / "known"
+WITHOUT = WORKLOADS / "without"
+# Nothing but `known calls N` makes this call.
+CALL = "syscalls:sys_enter_sched_get_priority_max"
+CALL_SERIES = "pmc_syscalls_sys_enter_sched_get_priority_max_total"
+
+
+def perf_stat(*arguments):
+    """Runs `perf stat -a` and returns its counts in order."""
+    lines = run("perf", "stat", "-a", "-x", ";", *arguments).stderr.splitlines()
+    return [float(line.split(";")[0]) for line in lines if ";" in line]
+
+
+def tracepoints(count):
+    """That many quiet tracepoints, of system calls."""
+    names = sorted(os.listdir("/sys/kernel/tracing/events/syscalls"))
+    return [f"syscalls:{name}" for name in names if name.startswith("sys_exit_")][:count]
+
+
+def cgroup_mount():
+    mounts = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())
+    return next((Path(fields[1]) for fields in mounts if fields[2] == "cgroup2"), None)
+
+
+def remove_cgroups(top):
+    subprocess.run(["find", top, "-depth", "-type", "d", "-delete"], check=True)

@@ -1,0 +1,131 @@
+"""Reload, and leases on the hardware counters."""
+
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import PMCMOND, Daemon, VarlinkError, free_port, run, wait_for
+from known import CALL, KNOWN
+
+
+def events(*names):
+    return f"[events]\nevent = {', '.join(names)}\n"
+
+
+def test_no_count_is_lost_or_doubled_under_load(daemon, tracefs):
+    pmcmond = daemon(config=events(CALL, "cs"))
+    load = subprocess.Popen([KNOWN, *["calls", "200000", "spin", "20"] * 10])
+    with pmcmond.connect() as connection:
+        reloads = 0
+        while load.poll() is None:
+            pmcmond.config.write_text(events(*(["faults"] if reloads % 2 else []), CALL, "cs"))
+            connection.call("Reload")
+            reloads += 1
+    assert reloads > 1 and pmcmond.total(CALL) == 2000000
+
+
+def test_totals_outlive_a_rebuilt_group_and_a_new_spelling(daemon, tracefs):
+    pmcmond = daemon(config=events(CALL, "cs", "faults"))
+    run(KNOWN, "calls", 100)
+    switches = pmcmond.total("cs")
+    pmcmond.config.write_text(events("context-switches", CALL, "migrations"))
+    pmcmond.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "migrations" in pmcmond.events())
+    run(KNOWN, "calls", 11)
+    assert pmcmond.total(CALL) == 111 and pmcmond.total("context-switches") >= switches
+    assert "faults" not in pmcmond.events()
+
+
+def test_a_new_event_has_its_true_rate_at_once(daemon):
+    pmcmond = daemon("--cpus", "0", config=events("cs"))
+    time.sleep(0.6)
+    pmcmond.config.write_text(events("cs", "cpu-clock"))
+    pmcmond.call("Reload")
+    time.sleep(0.2)
+    value = pmcmond.call("Snapshot")["domains"][0]["values"]["cpu-clock"]
+    assert value["rate"] == pytest.approx(1, rel=0.2) and value["coverage"] < 0.8
+
+
+@pytest.mark.parametrize("text, words", [
+    (events("{}"), "pmcmond.conf:2"), ("[daemon]\nintervall = 1s\n", "'interval'"), (events("nosuch"), "nothing could be counted")])
+def test_a_bad_file_changes_nothing(daemon, text, words):
+    """F18."""
+    pmcmond = daemon(config=events("cs"))
+    pmcmond.config.write_text(text)
+    with pytest.raises(VarlinkError) as caught:
+        pmcmond.call("Reload")
+    assert words in caught.value.parameters["reason"]
+    pmcmond.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: pmcmond.log().count("not reloaded") == 2)
+    assert {name: event["state"] for name, event in pmcmond.events().items()} == {"cs": "ok"}
+
+
+def test_watchers_stay_and_the_tick_changes(daemon):
+    pmcmond = daemon(config="[daemon]\ninterval = off\n" + events("cs"))
+    with pmcmond.connect() as watcher:
+        watcher.send("Watch", {"interval_usec": 20000}, more=True)
+        watcher.receive()
+        pmcmond.config.write_text("[daemon]\ninterval = 250ms\n" + events("cs", "faults"))
+        pmcmond.call("Reload")
+        wait_for(lambda: "faults" in watcher.receive()["parameters"]["domains"][0]["values"])
+    wait_for(lambda: pmcmond.call("History")["times_usec"])
+
+
+def test_the_listener_moves_or_stays(daemon, scratch):
+    other = daemon()
+    pmcmond = Daemon(scratch)
+    pmcmond.stop()
+    pmcmond.command = [str(PMCMOND), "-c", str(pmcmond.config), "--socket", str(pmcmond.socket)]
+    pmcmond.config.write_text(f"[daemon]\nlisten = 127.0.0.1:{pmcmond.port}\n")
+    pmcmond.start()
+    try:
+        pmcmond.config.write_text(f"[daemon]\nlisten = 127.0.0.1:{other.port}\n")
+        with pytest.raises(VarlinkError, match="cannot listen"):
+            pmcmond.call("Reload")
+        assert pmcmond.get("/healthz").status == 200
+        pmcmond.port = free_port()
+        pmcmond.config.write_text(f"[daemon]\nlisten = 127.0.0.1:{pmcmond.port}\n")
+        pmcmond.call("Reload")
+        assert pmcmond.get("/healthz").status == 200
+    finally:
+        pmcmond.stop()
+
+
+def state(daemon):
+    return daemon.events()["cycles"]["state"]
+
+
+def test_leases_nest_and_software_goes_on(simulated):
+    """F7."""
+    daemon = simulated("-e", "{cycles,cs},power/energy-pkg/")
+    before = daemon.total("cycles")
+    with daemon.connect() as first, daemon.connect() as own:
+        own.call("Mark", events=["r5"])
+        first.call("Pause")
+        assert daemon.call("Status")["hardware_counters"] == 0
+        assert [event["state"] for event in daemon.events().values()] == ["paused", "ok", "ok"]
+        assert own.call("Measure")["events"][0]["state"] == "paused"
+        for _ in range(2):
+            assert len(daemon.call("Pause", name="job")["leases"]) == 2
+    wait_for(lambda: len(daemon.call("Status")["leases"]) == 1)
+    assert state(daemon) == "paused"
+    time.sleep(0.3)
+    for _ in range(2):
+        assert daemon.call("Resume", name="job")["leases"] == []
+    values = daemon.call("Snapshot", by="system")["domains"][0]["values"]
+    assert before <= values["cycles"]["total"] < values["cs"]["total"] - 8 * 0.29e6
+    assert values["cycles"]["coverage"] < 0.95
+
+
+def test_named_leases_outlive_the_daemon_and_end_on_time(simulated):
+    daemon = simulated("-e", "cycles", "--interval", "off")
+    daemon.call("Pause", name="slurm-17")
+    daemon.process.kill()
+    daemon.process.wait()
+    daemon.start()
+    assert state(daemon) == "paused" and daemon.call("Status")["leases"][0]["name"] == "slurm-17"
+    daemon.call("Pause", name="slurm-17", duration_usec=100000)
+    wait_for(lambda: not list((daemon.socket.parent / "pmcmon.sock.leases").iterdir()))
+    assert state(daemon) == "ok"

@@ -1,0 +1,269 @@
+"""The real daemon on the simulated kernel, for hardware that no test machine has."""
+
+import errno
+import os
+import time
+
+import pytest
+
+from harness import run, strict_json, wait_for
+from simulation import PMCMOND_SIM, Scenario, make_sysfs, write_files
+
+FRESH = "[daemon]\nmin_interval = 0\n"
+ONE_CPU = {"packages": 1, "cores": 1, "threads": 1}
+ENERGY = "power/energy-pkg/"
+
+
+def measure(daemon, by="system", seconds=0.1, meanwhile=None):
+    with daemon.connect() as connection:
+        connection.call("Mark")
+        (meanwhile or (lambda: time.sleep(seconds)))()
+        return connection.call("Measure", by=by)["domains"]
+
+
+def test_each_group_is_scaled_on_each_cpu(simulated):
+    """F3."""
+    daemon = simulated("-e", "{r1},{r2}", sysfs={**ONE_CPU, "cores": 2}, scenario="""
+        rate 4 1 4e8\nrate 4 2 2e8\nshare 4 1 0.25 0\nshare 4 2 0.5 0\nshare 4 2 0.1 1""")
+    first, second = (domain["values"] for domain in measure(daemon, "cpu"))
+    assert [values[event]["coverage"] for values in (first, second) for event in ("r1", "r2")] == pytest.approx([0.25, 0.5, 1, 0.1], abs=1e-4)
+    for values in first, second:
+        for event, rate in ("r1", 4e8), ("r2", 2e8):
+            enabled = values[event]["running_seconds"] / values[event]["coverage"]
+            assert values[event]["count"] / enabled == pytest.approx(rate, rel=1e-4)
+
+
+def test_coverage_falls_everywhere_as_soon_as_events_compete(simulated):
+    """F4."""
+    events = ",".join(f"{{r{number}}}" for number in range(1, 13))
+    daemon = simulated("-e", events, "--interval", "100ms", sysfs=ONE_CPU, scenario="counters 12", config=FRESH)
+    assert measure(daemon)[0]["values"]["r1"]["coverage"] == 1
+    daemon.scenario.set("counters 4")
+    before = daemon.metrics()
+    assert measure(daemon)[0]["values"]["r1"]["coverage"] == pytest.approx(1 / 3, abs=0.001)
+    after = daemon.metrics()
+    running, enabled = (after[name] - before[name] for name in (
+        f'pmcmon_event_{time}_seconds_total{{event="r1",package="0"}}' for time in ("running", "enabled")))
+    assert running / enabled == pytest.approx(1 / 3, abs=0.001)
+    wait_for(lambda: "33%" in daemon.ctl("show").stdout)
+
+
+def test_a_group_that_never_runs_is_explained(simulated):
+    """F1 and F5."""
+    daemon = simulated("-e", "{r1,r2,r3,r4},r5", scenario="stolen 1", config=FRESH)
+    events = daemon.events()
+    assert events["r1"]["state"] == "not_counted" and "never scheduled" in events["r1"]["reason"]
+    assert list(measure(daemon)[0]["values"]) == ["r5"]
+    assert not any(name.startswith("pmc_r1") for name in daemon.metrics())
+    daemon.scenario.set("")
+    wait_for(lambda: daemon.events()["r1"]["state"] == "ok")
+
+
+def test_packing_goes_by_what_really_runs(simulated):
+    events = ",".join(f"r{number}" for number in range(1, 13))
+    assert simulated("-e", events, scenario="counters 6").call("Status")["groups"] == 2
+    daemon = simulated("-e", events, scenario="counters 4\nstolen 1")
+    assert daemon.call("Status")["groups"] == 4
+    assert {event["state"] for event in daemon.events().values()} == {"ok"}
+
+
+def test_our_own_pinned_event_leaves_room_for_the_rest(simulated):
+    daemon = simulated("-e", "r9:D,r1,r2,r3,r4")
+    assert len(measure(daemon)[0]["values"]) == 5
+
+
+def test_a_group_too_large_is_explained_or_if_weak_split(simulated):
+    daemon = simulated("-e", "{r1,r2,r3,r4,r5},{r11,r12,r13,r14,r15}:W")
+    events = daemon.events()
+    assert events["r1"]["state"] == "failed" and "does not fit" in events["r1"]["reason"]
+    assert set(measure(daemon)[0]["values"]) == {f"r{number}" for number in range(11, 16)}
+
+
+def test_a_metrics_inputs_share_a_group(simulated):
+    daemon = simulated("-e", "r1,r2,r3,r4,r5,r6", scenario="share 4 1 0.5", config="[metric ratio]\nformula = r1 / r6\n")
+    values = measure(daemon)[0]["values"]
+    assert values["r6"]["coverage"] == pytest.approx(values["r1"]["coverage"], abs=1e-4) == pytest.approx(0.5, abs=1e-3)
+
+
+def test_starvation_is_reported_and_ends_by_itself(simulated):
+    """F6."""
+    daemon = simulated("-e", "r1,r2,r3:D,cs", "--interval", "100ms", sysfs=ONE_CPU, config=FRESH + "[metric ratio]\nformula = r1 / r2\n")
+    daemon.scenario.set("stolen 4")
+    [domain] = measure(daemon)
+    assert domain["values"]["r1"]["coverage"] == 0 and "rate" not in domain["values"]["r1"]
+    assert domain["metrics"] == {}
+    total = daemon.total("r1")
+    wait_for(lambda: daemon.events()["r1"]["state"] == "not_counted")
+    assert daemon.events()["r3:D"]["state"] == "not_counted"
+    daemon.events()
+    start = time.monotonic()
+    daemon.scenario.set("")
+    wait_for(lambda: {event["state"] for event in daemon.events().values()} == {"ok"})
+    assert 0 <= daemon.total("r1") - total <= 1e6 * (time.monotonic() - start + 0.5)
+    assert measure(daemon)[0]["metrics"]["ratio"] == pytest.approx(1, rel=1e-3)
+
+
+def test_a_packed_group_is_split_when_a_counter_is_taken_for_good(simulated):
+    daemon = simulated("-e", "r1,r2,r3,r4", "--interval", "100ms")
+    assert daemon.call("Status")["groups"] == 1
+    daemon.scenario.set("stolen 1 5")
+    wait_for(lambda: daemon.call("Status")["groups"] == 2)
+    assert all("rate" in value for value in measure(daemon)[0]["values"].values())
+
+
+def test_one_starved_cpu_takes_only_its_own_domains_numbers(simulated):
+    daemon = simulated("-e", "r1", scenario="stolen 4 5", config=FRESH)
+    first, second = (domain["values"]["r1"] for domain in measure(daemon, "package"))
+    assert "rate" in first and "rate" not in second and second["coverage"] == pytest.approx(0.75, abs=0.01)
+    metrics = daemon.metrics()
+    assert [name for name in metrics if name.startswith("pmc_r1")] == ['pmc_r1_total{package="0"}']
+    assert metrics['pmcmon_event_unmeasured_cpus{event="r1",package="1"}'] == 1
+    assert "not counted on every CPU" in daemon.ctl("doctor", status=1).stdout
+
+
+def test_descriptor_limits_on_256_cpus(simulated):
+    """F10."""
+    large = {"packages": 2, "cores": 64}
+    events = ",".join(f"cs/name=e{number}/" for number in range(8))
+    assert simulated("-e", events, sysfs=large, prefix=("prlimit", "--nofile=1024:4096")).call("Status")["counters"] == 2048
+    daemon = simulated("-e", events, sysfs=large, prefix=("prlimit", "--nofile=1024"))
+    failed = daemon.events()["e7"]
+    assert failed["state"] == "failed" and "2048" in failed["reason"] and "1024" in failed["reason"]
+    counted = daemon.call("Snapshot", by="cpu")["domains"]
+    assert len(counted) == 256 and {tuple(domain["values"]) for domain in counted} == {("e0", "e1", "e2")}
+
+
+def test_sparse_cpus_are_opened_and_no_others(simulated, scratch):
+    """F14."""
+    sysfs = make_sysfs(scratch / "sparse", packages=1, cores=12, threads=1)
+    write_files(sysfs, {"devices/system/cpu/online": "1-3,8-11", "devices/system/cpu/possible": "0-127"})
+    daemon = simulated("-e", "cycles", sysfs=sysfs, scenario="offline 0,4-7,12-127")
+    assert [domain["cpu"] for domain in measure(daemon, "cpu")] == [1, 2, 3, 8, 9, 10, 11]
+    assert daemon.log().count("\n") == 1 and "7 counters on 7 CPUs" in daemon.log()
+
+
+def test_a_cpu_that_leaves_keeps_its_counts_and_loses_its_rate(simulated):
+    """F15."""
+    daemon = simulated("-e", "cs", "--export", "cpu", config=FRESH)
+    write_files(daemon.scenario.sysfs, {"devices/system/cpu/online": "0-2,4-7"})
+    daemon.scenario.set("offline 3")
+    gone = measure(daemon, "cpu")[3]
+    assert (gone["cpus"], "rate" in gone["values"]["cs"]) == ("", False) and gone["values"]["cs"]["total"] > 0
+    assert not any('cpu="3"' in name for name in daemon.metrics())
+    assert measure(daemon, "package")[0]["cpus"] == "0-2"
+
+
+def test_hybrid_cpus(simulated, dump):
+    """F16."""
+    raw = "cpu_core/event=0xd1,umask=0x20/"
+    daemon = simulated("-e", f"instructions,{raw}", sysfs=dump("pmu/rpl-hybrid"), scenario="rate * * 1e8\nrate 0 0xa00000001 3e8",
+                       config=FRESH + "[metric share]\nformula = cpu_core@event\\=0xd1\\,umask\\=0x20@ / instructions\n")
+    [system] = measure(daemon)
+    value = system["values"]["instructions"]
+    assert value["total"] == value["pmus"]["cpu_core"]["total"] + value["pmus"]["cpu_atom"]["total"]
+    assert value["pmus"]["cpu_atom"]["rate"] / value["pmus"]["cpu_core"]["rate"] == pytest.approx(8 * 3 / 12, rel=0.1)
+    assert system["metrics"]["share"] == pytest.approx(1, rel=1e-3)
+    assert [domain["cpu"] for domain in measure(daemon, "cpu") if raw in domain["values"]] == list(range(12))
+    assert {name for name in daemon.metrics() if name.startswith("pmc_instr")} == {
+        f'pmc_instructions_total{{package="0",pmu="{pmu}"}}' for pmu in ("cpu_core", "cpu_atom")}
+
+
+def test_energy_is_counted_once_a_package(simulated):
+    """F20, with the half hour's joules spent in a moment."""
+    daemon = simulated("-e", f"{ENERGY},cs", "--export", "cpu", scenario=f"rate 9 2 {2880000 * 2**32}", config=FRESH)
+    for domain in measure(daemon, "package"):
+        value = domain["values"][ENERGY]
+        assert value["count"] >= 288000 and value["count"] / value["running_seconds"] == pytest.approx(2880000, rel=1e-6)
+    assert daemon.call("Status")["counters"] == 8 + 2
+    assert all(list(domain["values"]) == ["cs"] for domain in measure(daemon, "core"))
+    assert [name for name in daemon.metrics() if "energy" in name] == [
+        f'pmc_power_energy_pkg_joules_total{{package="{package}"}}' for package in (0, 1)]
+
+
+def test_without_privilege_energy_is_in_whole_joules(root, simulated):
+    daemon = simulated("-e", ENERGY, scenario=f"rate 9 2 {160.5 * 2**32}", config=FRESH)
+    time.sleep(0.1)
+    with daemon.connect(uid=65534) as stranger:
+        reading = stranger.call("Snapshot")
+    value = reading["domains"][0]["values"][ENERGY]
+    joules = value["rate"] * reading["window_seconds"]
+    assert isinstance(value["total"], int) and joules == pytest.approx(round(joules), abs=1e-4)
+    assert isinstance(daemon.metrics()['pmc_power_energy_pkg_joules_total{package="0"}'], int)
+    assert isinstance(daemon.total(ENERGY), float)
+
+
+def test_an_isolated_owner_is_left_alone(simulated, scratch):
+    """F13."""
+    sysfs = make_sysfs(scratch / "isolated")
+    write_files(sysfs, {"devices/system/cpu/isolated": "4-5"})
+    daemon = simulated("-e", f"{ENERGY},cs", sysfs=sysfs, scenario=f"refuse * * {errno.EIO} 4-5")
+    first, second = measure(daemon, "package")
+    assert (list(first["values"]), list(second["values"]), second["left_out"]) == ([ENERGY, "cs"], ["cs"], "4-5")
+    assert "rate" not in measure(daemon)[0]["values"][ENERGY]
+
+
+def test_uncore_boxes_add_up_and_gauges_do_not(simulated, dump):
+    margin, reads = "msr/cpu_thermal_margin/", "uncore_imc/cas_count_read/"
+    daemon = simulated("-e", f"{reads},{margin}", sysfs=dump("pmu/bdx-2s"), scenario="rate 8 7 0\nrate 34 * 1e8\nrate 35 * 1e8\nrate 36 * 1e8\nrate 37 * 1e8")
+    values = measure(daemon, "package")[1]["values"]
+    assert values[reads]["count"] / values[reads]["running_seconds"] == pytest.approx(64e8, rel=1e-4)
+    assert daemon.events()[reads]["unit"] == "bytes" and daemon.events()[margin]["gauge"]
+    assert values[margin]["value"] == 0 and "total" not in values[margin]
+    assert daemon.metrics()['pmc_msr_cpu_thermal_margin_celsius{package="0"}'] == 0
+
+
+def test_a_box_that_fails_takes_the_sum_with_it(simulated, dump):
+    reads = "uncore_imc/cas_count_read/"
+    daemon = simulated("-e", reads, sysfs=dump("pmu/bdx-2s"), scenario=f"refuse 35 * {errno.EINVAL}")
+    assert not any("rate" in domain["values"][reads] for domain in measure(daemon, "package"))
+    assert not any(name.startswith("pmc_") for name in daemon.metrics())
+
+
+def test_a_zero_divisor_gives_no_metric(simulated):
+    """F21."""
+    daemon = simulated("-e", "cycles,instructions", scenario="rate 0 0 0 0-3", config="[metric ipc]\nformula = instructions / cycles\n")
+    time.sleep(0.05)
+    first, second = strict_json(daemon.ctl("show", "--json").stdout)["domains"]
+    assert first["metrics"] == {} and second["metrics"]["ipc"] == pytest.approx(1, rel=0.01)
+
+
+def test_constants_follow_the_domain(simulated):
+    daemon = simulated("-e", "cs", config="[metric cpus]\nformula = #num_cpus + 100 * #num_cores + 10000 * #num_packages\n"
+                                          "[metric each]\nformula = cs / duration_time / #num_cpus\n")
+    assert [measure(daemon, by)[0]["metrics"]["cpus"] for by in ("cpu", "core", "package", "system")] == [10101, 10102, 10204, 20408]
+    assert measure(daemon, seconds=0.3)[0]["metrics"]["each"] == pytest.approx(1e6, rel=0.1)
+
+
+def test_series_do_not_grow_with_cpus(simulated):
+    """F22."""
+    events = ",".join(f"r{number}" for number in range(1, 11))
+    small, large = (simulated("-e", events, sysfs={"cores": cores}).metrics() for cores in (2, 64))
+    assert small.keys() == large.keys()
+    assert sum(name.startswith("pmc_") for name in simulated("-e", events, "--export", "cpu").metrics()) == 80
+
+
+def test_totals_keep_every_digit_past_64_bits(simulated):
+    daemon = simulated("-e", "r1", sysfs={"cores": 64}, scenario="rate 4 1 4e17", config=FRESH)
+    wait_for(lambda: daemon.total("r1") > 2**64)
+    reading = daemon.call("Snapshot", by="cpu")
+    assert sum(domain["values"]["r1"]["total"] for domain in reading["domains"]) == reading["system"]["values"]["r1"]["total"]
+
+
+def test_a_busy_pmu_is_tried_again(simulated):
+    daemon = simulated("-e", "r1,cs", "--interval", "100ms", scenario=f"refuse 4 1 {errno.EBUSY}")
+    assert daemon.events()["r1"]["state"] == "failed"
+    daemon.scenario.set("")
+    wait_for(lambda: daemon.events()["r1"]["state"] == "ok")
+
+
+def test_counter_limit(scratch):
+    script = Scenario(scratch / "scenario", make_sysfs(scratch / "sys", cores=32, tracepoints=2100))
+    result = run(PMCMOND_SIM, "-c", os.devnull, *script.flags, "--plan", "-e", "sim:*", status=2)
+    assert "262144" in result.stderr
+
+
+@pytest.mark.parametrize("reading, status, words", [(400, 1, "does not count truly"), (4000100, 0, "counts truly")])
+def test_doctor_catches_a_pmu_that_lies(simulated, reading, status, words):
+    """F8."""
+    daemon = simulated("-e", "instructions", scenario=f"self {reading}")
+    assert words in " ".join(daemon.ctl("doctor", status=status).stdout.split())

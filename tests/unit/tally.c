@@ -1,0 +1,98 @@
+#include "tests/unit/unit.h"
+
+#include "daemon/counter/tally.h"
+
+struct counted {
+	struct tally tally;
+	struct reading carried;
+};
+
+static void add(struct counted *counted, uint64_t value, uint64_t enabled, uint64_t running)
+{
+	tally_add(&counted->tally, &counted->carried, (struct reading){ value, enabled, running },
+		  1);
+}
+
+/* F1. */
+static void no_running_time_is_carried(UNUSED void **state)
+{
+	struct counted counted = { .tally.state = TALLY_COUNTING };
+
+	add(&counted, 0, SECOND, 0);
+	assert_true(counted.tally.total == 0 && counted.tally.measured == 0);
+	assert_int_equal(counted.tally.expected, SECOND);
+	add(&counted, 100, SECOND, SECOND / 2);
+	assert_true(counted.tally.total == 400);
+	assert_int_equal(counted.tally.measured, 2 * SECOND);
+}
+
+/* F2. */
+static void each_interval_is_scaled_alone(UNUSED void **state)
+{
+	struct counted counted = { 0 };
+
+	add(&counted, 1000, SECOND, SECOND / 10);
+	assert_true(counted.tally.total == 10000);
+	add(&counted, 100, SECOND, SECOND);
+	assert_true(counted.tally.total == 10100);
+}
+
+static void gaps_are_not_extrapolated(UNUSED void **state)
+{
+	struct counted counted = { .tally.state = TALLY_COUNTING };
+
+	add(&counted, 0, 2 * SECOND, 0);
+	assert_int_equal(counted.tally.state, TALLY_COUNTING);
+	add(&counted, 0, 1, 0);
+	assert_int_equal(counted.tally.state, TALLY_GAP);
+	add(&counted, 0, SECOND, 0);
+	add(&counted, 50, SECOND, SECOND);
+	assert_true(counted.tally.total == 50);
+	add(&counted, 7, SECOND, SECOND / 100 - 1);
+	assert_true(counted.tally.total == 57 && counted.tally.state == TALLY_GAP);
+	add(&counted, 7, SECOND, SECOND / 100);
+	assert_true(counted.tally.total == 757 && counted.tally.state == TALLY_COUNTING);
+}
+
+static void scaling_goes_past_64_bits(UNUSED void **state)
+{
+	struct counted counted = { 0 };
+
+	add(&counted, UINT64_MAX, 4 * DAY, DAY);
+	assert_true(counted.tally.total == (uint128)UINT64_MAX * 4);
+}
+
+static void no_sequence_makes_a_total_fall_or_leap(UNUSED void **state)
+{
+	struct counted counted = { 0 };
+	uint64_t seed = 1;
+	uint128 seen = 0;
+
+	for (int i = 0; i < 1000000; i++) {
+		uint64_t enabled = random_below(&seed, 3 * SECOND) >> random_below(&seed, 32);
+		uint64_t running = random_below(&seed, 2) ? enabled >> random_below(&seed, 12) : 0;
+		uint64_t value = running * random_below(&seed, 8);
+		struct tally before = counted.tally;
+
+		add(&counted, value, enabled, running);
+		seen += value;
+		assert_true(counted.tally.total >= before.total);
+		assert_true(counted.tally.total - before.total <=
+			    8 * (uint128)(counted.tally.measured - before.measured));
+		assert_true(counted.tally.total + counted.carried.value >= seen);
+		assert_true(counted.tally.measured <= counted.tally.expected);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_running_time_is_carried),
+		cmocka_unit_test(each_interval_is_scaled_alone),
+		cmocka_unit_test(gaps_are_not_extrapolated),
+		cmocka_unit_test(scaling_goes_past_64_bits),
+		cmocka_unit_test(no_sequence_makes_a_total_fall_or_leap),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
