@@ -146,7 +146,7 @@ void report_gaps(const struct stream *stream)
 			    format_plural(lost, "sample").text,
 			    100 * lost / (lost + (double)stream->samples));
 	if (stream->throttled > 0)
-		log_warning("the kernel throttled sampling %s, so bursts are understated; sample "
+		log_warning("the kernel throttled sampling %s, so some samples are missing; sample "
 			    "less often with -F or -c",
 			    format_plural((double)stream->throttled, "time").text);
 }

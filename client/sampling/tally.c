@@ -207,7 +207,9 @@ static void on_change(void *context, const struct change *change, const char *na
 				number_of_name(tally, name);
 		return;
 	}
-	if (!follows_tasks(tally) ||
+	/* 0 also stands for every task outside the recorder's PID namespace, so it keeps its name.
+	 */
+	if (!follows_tasks(tally) || change->pid == 0 ||
 	    (change->kind == CHANGE_MAPPING && tally->options.per != PER_BINARY))
 		return;
 

@@ -61,6 +61,7 @@ void tasks_apply(struct tasks *tasks, const struct change *change, uint32_t name
 						     : NULL;
 
 		thread->name = tasks_name(tasks, change->parent_tid);
+		thread->alive = false; /* the exit of its id's last owner may be missing */
 		if (thread == process)
 			start_afresh(process, mappings_share(inherited));
 		set_alive(process, thread, true);

@@ -28,6 +28,12 @@ struct chooser {
 	struct error *error;
 };
 
+void probes_note(struct probes *probes, const char *note)
+{
+	if (probes->notes.count == 0 || !streq(probes->notes.items[probes->notes.count - 1], note))
+		*ARRAY_PUSH(&probes->arena, &probes->notes) = note;
+}
+
 int probes_refuse(const char *name, const struct verdict *verdict, struct error *error)
 {
 	error_set(error, "cannot sample %s: %s%s%s", name, verdict->reason,
@@ -66,12 +72,13 @@ static void set_rate(struct chooser *chooser, struct probe *probe)
 	} else {
 		attr->freq = 1;
 		attr->sample_freq = MIN(frequency ?: DEFAULT_FREQUENCY, chooser->frequency_limit);
-		if (attr->sample_freq < frequency && probes->notes.count == 0)
-			*ARRAY_PUSH(&probes->arena, &probes->notes) =
+		if (attr->sample_freq < frequency)
+			probes_note(
+				probes,
 				arena_printf(&probes->arena,
 					     "sampling at %" PRIu64
-					     " Hz, which is kernel.perf_event_max_sample_rate",
-					     chooser->frequency_limit);
+					     " Hz, the limit in kernel.perf_event_max_sample_rate",
+					     chooser->frequency_limit));
 	}
 	/* A software event that reports its period ignores a fixed one, and samples every hit. */
 	if (attr->freq || attr->sample_period == 1)

@@ -28,6 +28,7 @@ struct probe {
 	struct perf_event_attr attr;
 	size_t group; /* neighbours with the same number open as one group */
 	bool weak;
+	bool broken_up;	     /* of a weak group's first: its members open alone */
 	bool samples;	     /* false if its counts only come along with its leader's samples */
 	ARRAY(uint64_t) ids; /* the kernel's, once it is open */
 };
@@ -43,6 +44,8 @@ struct probes {
 
 /* Returns 0, -EINVAL for a bad request, or -ENOTSUP for one that this machine cannot serve. */
 int probes_choose(struct probes *probes, const struct sampling *sampling, struct error *error);
+/* Adds a remark for the caller, unless it is the latest one again. */
+void probes_note(struct probes *probes, const char *note);
 /* Says that an event cannot be sampled, and returns as above. */
 int probes_refuse(const char *name, const struct verdict *verdict, struct error *error);
 

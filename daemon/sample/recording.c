@@ -1,6 +1,7 @@
 #include "daemon/sample/recording.h"
 
 #include <event2/buffer.h>
+#include <malloc.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 
@@ -62,6 +63,8 @@ static void drop(struct recording *recording)
 	close(recording->fd);
 	free(recording->wakers.items);
 	free(recording);
+	/* A backlog's megabytes would otherwise stay with the daemon. */
+	malloc_trim(0);
 }
 
 static size_t backlog_length(const struct recording *recording)

@@ -187,10 +187,8 @@ static int open_tap(struct opener *opener, struct probe *probe, const struct tra
 		    int *leader)
 {
 	int fd = open_adapting(probe, tracker->cpu, *leader);
-	bool leads = *leader < 0 || (fd < 0 && probe->weak);
+	bool leads = *leader < 0;
 
-	if (fd < 0 && probe->weak)
-		fd = open_adapting(probe, tracker->cpu, -1);
 	if (fd < 0)
 		return explain_tap(opener, probe, tracker->cpu, *leader, fd);
 	if (leads)
@@ -214,21 +212,60 @@ static int open_tap(struct opener *opener, struct probe *probe, const struct tra
 	return r < 0 ? explain(opener, probe, r) : 0;
 }
 
+/*
+ * A group can open and never run, which would look like a quiet machine. Each core type tries its
+ * part of a group once. Returns 0, -errno or TRIAL_NEVER_RUNS.
+ */
+static int try_group(const struct probe *first, const struct probe *end, int cpu)
+{
+	AUTO_FREE struct encoding *members = xcalloc(end - first, sizeof(*members));
+	size_t count = 0;
+
+	for (const struct probe *probe = first; probe < end; probe++) {
+		const struct pmu *pmu = probe->encoding->pmu;
+
+		if (pmu->kind == PMU_CORE && cpuset_has(pmu->cpus, cpu) && probe->ids.count == 0) {
+			members[count] = *probe->encoding;
+			members[count].attr.pinned = members[count].attr.exclusive = 0;
+			count++;
+		}
+	}
+	return count > 0 ? counter_trial(members, count, cpu, true) : 0;
+}
+
+static int open_group(struct opener *opener, struct probe *first, const struct probe *end,
+		      const struct tracker *tracker)
+{
+	int trial = try_group(first, end, tracker->cpu), leader = -1, r = 0;
+
+	/* Other failures come again below, where they are explained. */
+	if (trial == TRIAL_NEVER_RUNS && !first->weak) {
+		struct verdict verdict = diagnose_starvation(end - first, false);
+
+		return probes_refuse(first->name, &verdict, opener->error);
+	}
+	first->broken_up |= trial != 0 && first->weak;
+	for (struct probe *probe = first; r == 0 && probe < end; probe++) {
+		if (first->broken_up)
+			leader = -1;
+		if (cpuset_has(probe->encoding->pmu->cpus, tracker->cpu) &&
+		    (probe->samples || leader >= 0))
+			r = open_tap(opener, probe, tracker, &leader);
+	}
+	return r;
+}
+
 static int open_taps(struct opener *opener, const struct tracker *tracker)
 {
-	size_t group = 0;
-	int leader = -1, r;
+	struct probe *first = opener->probes->all.items, *last = first + opener->probes->all.count;
+	int r = 0;
 
-	FOR_EACH (probe, &opener->probes->all) {
-		if (probe->group != group)
-			leader = -1;
-		group = probe->group;
-		if (cpuset_has(probe->encoding->pmu->cpus, tracker->cpu) &&
-		    (probe->samples || leader >= 0) &&
-		    (r = open_tap(opener, probe, tracker, &leader)) < 0)
-			return r;
+	for (struct probe *end = first; r == 0 && first < last; first = end) {
+		while (end < last && end->group == first->group)
+			end++;
+		r = open_group(opener, first, end, tracker);
 	}
-	return 0;
+	return r;
 }
 
 int sampler_open(struct sampler *sampler, struct probes *probes, const struct sampling *sampling,

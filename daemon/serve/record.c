@@ -7,6 +7,9 @@
 #include "daemon/sample/recording.h"
 #include "proto/perf_format.h"
 
+/* The kernel's fixed inode for it. */
+#define HOST_PID_NAMESPACE 0xeffffffc
+
 enum {
 	RECORDING_LIMIT = 4
 };
@@ -94,11 +97,14 @@ static int open_default(struct sampler *sampler, struct probes *probes, struct s
 	const char *event = "cycles";
 
 	sampling.events = (string_array){ .items = &event, .count = 1 };
-	if (sampling.machine->core_pmu_count > 0 &&
-	    open_events(sampler, probes, &sampling, error) == 0)
-		return 0;
-	sampler_close(sampler);
-	probes_free(probes);
+	if (sampling.machine->core_pmu_count > 0) {
+		if (open_events(sampler, probes, &sampling, error) == 0)
+			return 0;
+		sampler_close(sampler);
+		probes_free(probes);
+		probes_note(probes,
+			    arena_printf(&probes->arena, "using cpu-clock; %s", error->text));
+	}
 	event = "cpu-clock";
 	return open_events(sampler, probes, &sampling, error);
 }
@@ -107,14 +113,18 @@ static void write_reply(struct text *out, const struct sampling *sampling, struc
 			uint64_t duration)
 {
 	AUTO_TEXT struct text cpus = { 0 };
-	struct stat namespace;
+	struct stat pids;
 
 	cpuset_format(&sampling->cpus, &cpus);
 	text_add(out, "{\"parameters\":{");
 	json_string(out, "cpus", text_string(&cpus));
 	json_integer(out, "duration_usec", (int64_t)(duration / MICROSECOND));
-	if (stat("/proc/self/ns/pid", &namespace) == 0)
-		json_integer(out, "pid_namespace", (int64_t) namespace.st_ino);
+	if (stat("/proc/self/ns/pid", &pids) == 0) {
+		json_integer(out, "pid_namespace", (int64_t)pids.st_ino);
+		if (pids.st_ino != HOST_PID_NAMESPACE)
+			probes_note(probes,
+				    "tasks outside the daemon's PID namespace count as swapper");
+	}
 	json_open(out, "notes", '[');
 	FOR_EACH (note, &probes->notes)
 		json_string(out, NULL, *note);

@@ -102,6 +102,16 @@ def test_mappings_outlive_the_main_thread_and_modules_have_names(rank):
     assert samples(rank(stream, "--per", "binary")) == [("/db", 3), ("[kernel]", 2), ("[xfs]", 1)]
 
 
+def test_tasks_of_other_pid_namespaces_do_not_rename_the_idle_task(rank):
+    assert samples(rank(HEAD + comm(0, "outsider", 1, by_exec=True) + sample(0, 2))) == [("swapper", 1)]
+
+
+def test_a_thread_id_may_come_again_without_an_exit(rank):
+    stream = (HEAD + comm(3, "old", tid=6) + comm(5, "db") + mmap(5, 0x1000, 0x1000, "/db")
+              + fork(5, 5, 1, tid=6) + ps.task_exit(5, 2, tid=6) + sample(5, 3))
+    assert samples(rank(stream, "--per", "binary")) == [("/db", 1)]
+
+
 def test_packages_and_chosen_cpus(rank):
     topology = (record(80, words(7) + struct.pack("II", 3, 3))
                 + record(80, words(13) + struct.pack("II4sI6I", 1, 4, b"0-1", 0, 0, 36, 1, 36, 0, 84)))

@@ -70,7 +70,8 @@ def script(*flags):
 
 def messages(result):
     """In a container, even root may not read every process's mappings."""
-    return [line for line in result.stderr.splitlines() if "may not read the mappings" not in line]
+    return [line for line in result.stderr.splitlines()
+            if "may not read the mappings" not in line and "PID namespace" not in line]
 
 
 def rings(daemon):
