@@ -62,7 +62,8 @@ def task_exit(pid, time, tid=None):
 
 
 def mmap(pid, start, length, name, time=0):
-    return record(1, words(pair(pid, pid & 0xFFFF), start, length, 0) + padded(name) + trailer(time))
+    body = words(pair(pid, pid & 0xFFFF), start, length, 0) + padded(name)
+    return record(1, body + trailer(time))
 
 
 def records(stream):

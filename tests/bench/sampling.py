@@ -116,8 +116,8 @@ def measure(scratch):
     daemon = Daemon(scratch, "-e", "cpu-clock")
     try:
         rows = [cpu_row(daemon, path, "at 4 kHz", "-e", "cpu-clock", "-F", "4000"),
-                cpu_row(daemon, path, "at 20 kHz with call chains", "-e", "cpu-clock", "-F", "20000",
-                        "-g"),
+                cpu_row(daemon, path, "at 20 kHz with call chains", "-e", "cpu-clock", "-g", "-F",
+                        "20000"),
                 lost_row(daemon, path)]
     finally:
         daemon.stop()

@@ -34,7 +34,7 @@ def test_cycles_split_three_to_one_for_blame_and_perf(arm, sampler):
     report = parse_report(arm.sh("perf report -i /run/data --stdio -n --sort comm"))
     assert ranking["event"] == "cycles"
     for shares in field(ranking, "share"), {name: row[0] for name, row in report.items()}:
-        assert shares["heavy"] / (shares["heavy"] + shares["light"]) == pytest.approx(0.75, abs=0.05)
+        assert 0.7 < shares["heavy"] / (shares["heavy"] + shares["light"]) < 0.8
     assert sampler.total("cycles") > before + 2 * HERTZ
 
 

@@ -103,7 +103,8 @@ def test_mappings_outlive_the_main_thread_and_modules_have_names(rank):
 
 
 def test_tasks_of_other_pid_namespaces_do_not_rename_the_idle_task(rank):
-    assert samples(rank(HEAD + comm(0, "outsider", 1, by_exec=True) + sample(0, 2))) == [("swapper", 1)]
+    stream = HEAD + comm(0, "outsider", 1, by_exec=True) + sample(0, 2)
+    assert samples(rank(stream)) == [("swapper", 1)]
 
 
 def test_a_thread_id_may_come_again_without_an_exit(rank):
@@ -114,7 +115,8 @@ def test_a_thread_id_may_come_again_without_an_exit(rank):
 
 def test_packages_and_chosen_cpus(rank):
     topology = (record(80, words(7) + struct.pack("II", 3, 3))
-                + record(80, words(13) + struct.pack("II4sI6I", 1, 4, b"0-1", 0, 0, 36, 1, 36, 0, 84)))
+                + record(80, words(13) + struct.pack("II4sI", 1, 4, b"0-1", 0)
+                         + struct.pack("6I", 0, 36, 1, 36, 0, 84)))
     stream = HEAD + topology + b"".join(sample(5, 1, cpu=cpu) * (cpu + 2) for cpu in range(3))
     assert samples(rank(stream, "--per", "package")) == [("36", 5), ("84", 4)]
     assert samples(rank(stream, "--per", "cpu", "--package", "36")) == [("1", 3), ("0", 2)]
@@ -124,7 +126,8 @@ def test_packages_and_chosen_cpus(rank):
 def test_events_are_told_apart_by_id_and_core_types_add_up(rank, blame):
     stream = (PREAMBLE + attr(1, 2, name="cycles", config=4 << 32)
               + attr(3, name="cycles", config=8 << 32) + attr(4, name="faults")
-              + attr(5, name="faults") + b"".join(sample(5, 1, event=id) * id for id in range(1, 6)))
+              + attr(5, name="faults")
+              + b"".join(sample(5, 1, event=id) * id for id in range(1, 6)))
     ranking = rank(stream)
     assert [(one["event"], one["samples"]) for one in (ranking, *ranking["others"])] == [
         ("cycles", 6), ("faults", 4), ("faults", 5)]
@@ -147,8 +150,9 @@ def test_without_sample_id_all_the_order_of_the_stream_holds(rank):
 
 def test_other_records_and_their_payloads_are_skipped(rank):
     decoy = sample(6, 1) * 5000
-    stream = (HEAD + record(66, words(len(decoy))) + decoy + record(71, words(len(decoy), 0, 0, 0, 0))
-              + decoy + record(14, bytes(32)) + record(200, b"odd") + sample(5, 1))
+    stream = (HEAD + record(66, words(len(decoy))) + decoy
+              + record(71, words(len(decoy), 0, 0, 0, 0)) + decoy
+              + record(14, bytes(32)) + record(200, b"odd") + sample(5, 1))
     assert [(row["pid"], row["samples"]) for row in rank(stream)["rows"]] == [(5, 1)]
 
 
@@ -206,7 +210,8 @@ def test_lost_and_throttled_samples_are_reported(rank, blame):
     total, by_hardware = (record(13, words(count) + ps.trailer(time))
                           for count, time in ((7, 0), (2, 4)))
     assert rank(stream + by_hardware + total)["lost"] == 9
-    assert re.search(r"lost 5 samples \(62.5%\).*\n.*throttled sampling 1 time", blame(stream).stderr)
+    warnings = blame(stream).stderr
+    assert "lost 5 samples (62.5%)" in warnings and "throttled sampling 1 time" in warnings
 
 
 def test_names_stay_text(rank, blame):
@@ -294,9 +299,10 @@ def perf_record(root, scratch):
 
 
 @pytest.mark.parametrize("flags", [
-    "-e cpu-clock", "-a -e cpu-clock -g", "-a -e page-faults", "-e cpu-clock -c 500000 --no-timestamp",
-    "-a -e syscalls:sys_enter_getpgid", "-e cpu-clock:u --call-graph dwarf,512 -I -d -W --transaction "
-    "--phys-data --all-cgroups --data-page-size --code-page-size --sample-cpu"])
+    "-e cpu-clock", "-a -e cpu-clock -g", "-a -e page-faults", "-a -e syscalls:sys_enter_getpgid",
+    "-e cpu-clock -c 500000 --no-timestamp",
+    "-e cpu-clock:u --call-graph dwarf,512 -I -d -W --transaction --phys-data --all-cgroups "
+    "--data-page-size --code-page-size --sample-cpu"])
 def test_it_agrees_with_perf_report_on_perfs_recording(perf_record, tracefs, rank, flags):
     path = perf_record(*flags.split())
     ours = {row["name"]: row for row in rank(path.read_bytes(), "--per", "command")["rows"]}

@@ -113,8 +113,8 @@ def test_perf_report_finds_the_same_split_in_our_recording(sampler, scratch):
     binaries = ps.perf_report("perf.data", "dso")
     for name in "heavy", "light":
         assert ours[f"{scratch}/{name}"] == binaries[name][1]
-    assert ps.perf_report("perf.data", "socket").keys() == {
-        f"{int(name):03}" for name in by_name(blame(sampler, "-i", "perf.data", "--per", "package"))}
+    packages = by_name(blame(sampler, "-i", "perf.data", "--per", "package"))
+    assert ps.perf_report("perf.data", "socket").keys() == {f"{int(id):03}" for id in packages}
 
 
 def test_a_process_from_before_has_its_name_symbols_and_callers(sampler, spawn):
@@ -200,7 +200,8 @@ def test_cgroups_old_and_new_have_their_paths(sampler):
             if path.exists():
                 path.rmdir()
     expected = {f"/{old.name}": 30, f"/{old.name}/new": 10}
-    assert by_name(live) == by_name(blame(sampler, "-i", "perf.data", "--per", "cgroup")) == expected
+    assert by_name(live) == expected
+    assert by_name(blame(sampler, "-i", "perf.data", "--per", "cgroup")) == expected
     assert {name: row[1] for name, row in ps.perf_report("perf.data", "cgroup").items()} == expected
 
 
@@ -302,7 +303,8 @@ def test_a_stalled_reader_costs_only_its_own_samples(sampler):
         run("./heavy", "call", calls)
         assert sampler.total("our_calls") == before[0] + calls
         assert sampler.get("/metrics").status == 200
-        assert by_name(blame(sampler, "-e", "our_calls", "--", "./light", "call", "5")) == {"light": 5}
+        another = blame(sampler, "-e", "our_calls", "--", "./light", "call", "5")
+        assert by_name(another) == {"light": 5}
         assert sampler.proc_status("RssAnon") < before[1] + 32 * 1024
         connection.socket.shutdown(socket.SHUT_WR)
         Path("stalled").write_bytes(read_to_end(connection))
