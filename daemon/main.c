@@ -1,10 +1,24 @@
 /* pmcmond: keeps performance counters running, and serves their sums. */
 #include <event2/event.h>
+#include <sched.h>
 #include <stdio.h>
 
 #include "daemon/inspect.h"
 #include "daemon/kernel/helper.h"
+#include "daemon/machine/machine.h"
 #include "daemon/service.h"
+
+/* nohz_full alone does not keep the scheduler from putting a task there. */
+static void avoid_isolated_cpus(void)
+{
+	struct cpuset isolated = machine_read_isolated(NULL), allowed = { 0 };
+
+	if (cpuset_count(&isolated) == 0 ||
+	    sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) < 0)
+		return;
+	cpuset_subtract(&allowed, &isolated);
+	sched_setaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed);
+}
 
 static int run(const struct flags *flags)
 {
@@ -35,6 +49,7 @@ int main(int argc, char **argv)
 
 	event_set_mem_functions(xmalloc, xrealloc, free);
 	flags_parse(argc, argv, &flags);
+	avoid_isolated_cpus();
 
 	int status = run(&flags);
 

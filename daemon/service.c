@@ -1,7 +1,6 @@
 #include "daemon/service.h"
 
 #include <linux/capability.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/timerfd.h>
 #include <systemd/sd-daemon.h>
@@ -35,18 +34,6 @@ struct service {
 	char *socket;
 	bool owns_socket;
 };
-
-/* nohz_full alone does not keep the scheduler from putting a task there. */
-static void avoid_isolated_cpus(const struct machine *machine)
-{
-	struct cpuset allowed = { 0 };
-
-	if (cpuset_count(&machine->isolated) == 0 ||
-	    sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) < 0)
-		return;
-	cpuset_subtract(&allowed, &machine->isolated);
-	sched_setaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed);
-}
 
 static void set_tick(struct service *service)
 {
@@ -195,7 +182,6 @@ static int start(struct service *service, struct config *config, struct error *e
 		error_set(error, "nothing can be counted; `pmcmond --doctor` says what would help");
 		return -EIO;
 	}
-	avoid_isolated_cpus(monitor->machine);
 	set_tick(service);
 	log_info("%zu counters on %zu CPUs; serving %s%s%s", monitor->counters.open_count,
 		 cpuset_count(&monitor->plan->cpus), service->socket,

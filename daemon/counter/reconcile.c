@@ -10,6 +10,9 @@
 #define FIRST_REPAIR_DELAY SECOND
 #define LONGEST_REPAIR_DELAY MINUTE
 
+static const struct verdict bad_filter = { STATE_FAILED, "the kernel refuses its filter",
+					   "see the fields in the event's format file in tracefs" };
+
 struct change {
 	struct counters *counters;
 	const struct plan *plan;
@@ -84,6 +87,10 @@ static int open_member(struct change *change, const struct plan_group *planned, 
 	const struct source *source = &change->plan->sources.items[position];
 	struct verdict *trouble = &ledger->stores.items[position].trouble;
 	struct encoding encoding = plan_member_encoding(change->plan, &planned->sources, member);
+	/* Closing a tracepoint is slow, so a bad filter is found out only once. */
+	if (trouble->reason == bad_filter.reason)
+		return -1;
+
 	int fd = counter_open(&encoding, cpu, leader);
 
 	if (fd < 0) {
@@ -94,10 +101,9 @@ static int open_member(struct change *change, const struct plan_group *planned, 
 		return -1;
 	}
 	if (source->filter && kernel_set_filter(fd, source->filter) < 0) {
-		*trouble =
-			(struct verdict){ STATE_FAILED, "the kernel refuses its filter",
-					  "see the fields in the event's format file in tracefs" };
-		kernel_close_in_background(&fd, 1);
+		*trouble = bad_filter;
+		/* At once: for as long as it lives, it is a member of the group. */
+		kernel_close(fd);
 		return -1;
 	}
 	return fd;

@@ -62,6 +62,8 @@ struct machine {
 struct machine *machine_read(const char *sysfs, const char *cpuinfo, const struct machine *previous,
 			     struct error *error);
 void machine_free(struct machine *machine);
+/* A machine's `isolated` alone. */
+struct cpuset machine_read_isolated(const char *sysfs);
 
 /*
  * Whether a CPU id matches a pattern as in perf's mapfile.csv: an extended regular expression for

@@ -138,14 +138,16 @@ static void read_nodes(struct machine *machine, struct sysfs *system, const stru
 }
 
 /* nohz_full may hold "(null)", which means none. */
-static void read_isolated(struct machine *machine, struct sysfs *system)
+struct cpuset machine_read_isolated(const char *sysfs)
 {
 	static const char *const files[] = { "isolated", "nohz_full" };
-	struct cpuset set;
+	AUTO_SYSFS struct sysfs system = sysfs_open(sysfs ?: "/sys", "devices/system");
+	struct cpuset set, isolated = { 0 };
 
 	for (size_t i = 0; i < LENGTH(files); i++)
-		if (cpuset_parse(sysfs_read(system, "cpu/%s", files[i]) ?: "", &set) == 0)
-			cpuset_unite(&machine->isolated, &set);
+		if (cpuset_parse(sysfs_read(&system, "cpu/%s", files[i]) ?: "", &set) == 0)
+			cpuset_unite(&isolated, &set);
+	return isolated;
 }
 
 /*
@@ -226,6 +228,6 @@ int topology_read(struct machine *machine, const struct machine *previous, struc
 	}
 	if (cpuset_next(&machine->online, 0) < 0)
 		return fail(error, "%s/devices/system/cpu has no online CPU", machine->sysfs);
-	read_isolated(machine, &system);
+	machine->isolated = machine_read_isolated(machine->sysfs);
 	return 0;
 }

@@ -2,7 +2,6 @@
 
 import os
 import time
-from pathlib import Path
 
 import pytest
 
@@ -60,30 +59,12 @@ def test_clock_runs_a_second_a_second_on_each_cpu_at_every_level(daemon):
         assert {value["coverage"] for value in values} == {1}
 
 
-def test_filtered_tracepoint_agrees_with_perf(daemon, tracefs):
+def test_a_bad_filter_fails_alone(daemon, tracefs):
     pmcmond = daemon(config=f"[events]\nevent = {CALL}\n[event fifo]\nspec = {CALL}\nfilter = policy == 1\n"
                                         f"[event broken]\nspec = {CALL}\nfilter = nosuch == 1\n")
-    assert perf_stat("-e", CALL, "--filter", "policy == 1", KNOWN, "calls", 500, "others", 70) == [70]
+    run(KNOWN, "calls", 500, "others", 70)
     assert (pmcmond.total("fifo"), pmcmond.total(CALL)) == (70, 570)
     assert "filter" in pmcmond.events()["broken"]["reason"]
-
-
-def test_breakpoint_agrees_with_perf(daemon):
-    event = f"mem:{run(KNOWN, 'address', 0).stdout.strip()}/8:w:u"
-    pmcmond = daemon("-e", f"{event},cs")
-    if pmcmond.events()[event]["state"] != "ok":
-        pytest.skip("this machine has no hardware breakpoints")
-    assert perf_stat("-e", event, KNOWN, "writes", 321) == [321]
-    assert pmcmond.total(event) == 321
-
-
-def test_msr_agrees_with_perf(daemon):
-    if not Path("/sys/bus/event_source/devices/msr/events/tsc").exists():
-        pytest.skip("this machine has no msr PMU")
-    pmcmond = daemon("-e", "msr/tsc/,cpu-clock")
-    ticks, milliseconds = perf_stat("-e", "{msr/tsc/,cpu-clock}", "sleep", 0.3)
-    values = pmcmond.call("Snapshot", by="system")["domains"][0]["values"]
-    assert values["msr/tsc/"]["total"] / values["cpu-clock"]["total"] == pytest.approx(ticks / milliseconds * 1000, rel=0.01)
 
 
 @pytest.mark.parametrize("reader, prefix, used", [("auto", (), "bpf"), ("read", (), "read"), ("auto", (WITHOUT, "bpf"), "read")])

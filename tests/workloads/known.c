@@ -2,7 +2,6 @@
  * Work of a known size. The steps run in the order given:
  *   join DIR     moves into that cgroup        faults N    touches N fresh pages
  *   calls N      sched_get_priority_max(0)     others N    the same call with 1
- *   writes N     stores to one variable        address 0   prints where that is
  *   spin MS      burns CPU time                bounce N    N round trips with a child
  *   child DIR    the cgroup for that child
  * `bounce` prints the nanoseconds that one switch took.
@@ -15,8 +14,6 @@
 #include <sys/wait.h>
 
 #include "base/duration.h"
-
-static volatile uint64_t variable;
 
 static void join(const char *cgroup)
 {
@@ -85,11 +82,6 @@ int main(int argc, char **argv)
 			fault(count);
 		else if (streq(step, "bounce"))
 			bounce(count, child_cgroup);
-		else if (streq(step, "address"))
-			printf("%p\n", (void *)&variable);
-		else if (streq(step, "writes"))
-			while (count--)
-				variable = count;
 		else if (streq(step, "calls") || streq(step, "others"))
 			while (count--)
 				sched_get_priority_max(streq(step, "others"));

@@ -1,0 +1,65 @@
+"""The background sweep, `pmcctl show` and the cost to other work, beside perf stat."""
+
+import contextlib
+import statistics
+import time
+
+from bench.scrape import scraper
+from bench.tools import SOFTWARE, command_times, cpu_time, daemon, node_exporter, running
+from harness import PMCCTL, run
+from known import KNOWN, tracepoints
+
+INTERVAL_MS, SWEEPS = 250, 60
+DEFAULT = "cpu-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses"
+
+
+def perf_stat(events, interval=INTERVAL_MS):
+    return running("perf", "stat", "-a", "--per-socket", "-x", ",", "-I", interval, "-e", events)
+
+
+def sweeps(scratch, what, events, target):
+    with (perf_stat(events) as peer, daemon(scratch, "-e", events, "--interval", f"{INTERVAL_MS}ms") as ours,
+          daemon(scratch, "-e", events, "--interval", f"{INTERVAL_MS}ms", config="[daemon]\nreader = read\n") as reading):
+        time.sleep(3)
+        before = [cpu_time(process) for process in (ours, reading, peer)]
+        time.sleep(SWEEPS * INTERVAL_MS / 1e3)
+        auto, read, theirs = ((cpu_time(process) - start) / SWEEPS for process, start in zip((ours, reading, peer), before))
+        yield f"CPU per background sweep, {what}", auto, theirs, "µs", "perf stat -I", target
+        if ours.call("Status")["reader"] == "bpf":
+            yield "The same with reader = read", read, theirs, "µs", "perf stat -I", None
+
+
+def switch_time(*steps):
+    return float(run("taskset", "-c", 0, KNOWN, *steps, "bounce", 40000).stdout)
+
+
+def slowdown(scratch):
+    @contextlib.contextmanager
+    def exporter():
+        with node_exporter() as peer:
+            scraper(peer.port)()
+            yield
+
+    watchers = [contextlib.nullcontext, lambda: daemon(scratch), lambda: perf_stat(DEFAULT, 1000), exporter]
+
+    def under(watcher):
+        with watcher():
+            time.sleep(0.15)
+            return switch_time()
+
+    alone, ours, perf, node = map(statistics.median, zip(*([under(watcher) for watcher in watchers] for _ in range(15))))
+    return [("A context switch, with nothing counting", alone, None, "ns", None, None),
+            ("A context switch, default configuration", ours, perf, "ns", "perf stat -I", 1),
+            ("A context switch, default configuration", ours, node, "ns", "node_exporter", 1)]
+
+
+def measure(scratch):
+    few = SOFTWARE + tracepoints(43)
+    groups = ",".join("{" + ",".join(few[first:first + 4]) + "}" for first in range(0, 48, 4))
+    rows = slowdown(scratch)
+    with daemon(scratch) as ours:
+        times = command_times([PMCCTL, "--socket", ours.socket, "show"], ["perf", "stat", "-a", "--per-socket", "-e", DEFAULT, "true"], runs=200)
+        rows.append(("pmcctl show", *times, "ms", "perf stat -a true", 8))
+    rows += sweeps(scratch, "48 events in 12 groups", groups, 2)
+    rows += sweeps(scratch, "205 ungrouped events", ",".join(SOFTWARE + tracepoints(200)), 3.5)
+    return rows

@@ -1,0 +1,98 @@
+"""What the parts of the benchmark share.
+
+A part has measure(scratch), which returns rows (what, ours, theirs, unit, peer, target). The
+target is the least that theirs / ours should be, or None. A row without a peer has no `theirs`.
+"""
+
+import contextlib
+import itertools
+import os
+import re
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from harness import Daemon, free_port
+
+SOFTWARE = ["page-faults", "context-switches", "cpu-migrations", "minor-faults", "major-faults"]
+numbers = itertools.count()
+
+
+@contextlib.contextmanager
+def daemon(scratch, *flags, **options):
+    directory = scratch / f"daemon{next(numbers)}"
+    directory.mkdir()
+    started = Daemon(directory, *flags, **options)
+    try:
+        yield started
+    finally:
+        started.stop()
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@contextlib.contextmanager
+def node_exporter(tracepoints=()):
+    """With its perf collector only. It may not be listening yet."""
+    port = free_port()
+    with running("prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{port}", "--web.disable-exporter-metrics",
+                 "--collector.disable-defaults", "--collector.perf",
+                 *(f"--collector.perf.tracepoint={name}" for name in tracepoints)) as process:
+        process.port = port
+        yield process
+
+
+def cpu_time(process):
+    """Microseconds, over all its threads."""
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat")) / 1e3
+
+
+def memory(process):
+    """Resident MB, with the private pages of its children."""
+    def field(pid, pattern):
+        return sum(map(int, re.findall(rf"^{pattern}:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)))
+
+    children = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, text=True).stdout.split()
+    return (field(process.pid, "Rss") + sum(field(child, r"Private_\w+") for child in children)) * 1024 / 1e6
+
+
+def wall_time(action):
+    """Milliseconds."""
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1e3
+
+
+def command_times(*commands, runs=40):
+    """The median milliseconds of each, run in turns with their output thrown away."""
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
+
+    def run_once(command):
+        words = [str(word) for word in command]
+        status = os.waitpid(os.posix_spawnp(words[0], words, os.environ, file_actions=quiet), 0)[1]
+        assert os.waitstatus_to_exitcode(status) in (0, 1), words
+
+    rounds = [[wall_time(lambda: run_once(command)) for command in commands] for _ in range(runs)]
+    return [statistics.median(times) for times in zip(*rounds)]
+
+
+def cpu_per_action(pairs, runs, pause):
+    """For each (process, action): the mean CPU microseconds that it takes, with all taking turns."""
+    for _, action in pairs:
+        action()
+    before = [cpu_time(process) for process, _ in pairs]
+    for _ in range(runs):
+        for _, action in pairs:
+            time.sleep(pause / len(pairs))
+            action()
+    time.sleep(0.05)
+    return [(cpu_time(process) - start) / runs for (process, _), start in zip(pairs, before)]

@@ -1,0 +1,72 @@
+"""Long runs that must leave memory and descriptors as they found them. About two minutes."""
+
+import socket
+import threading
+
+from harness import NOBODY, run, wait_for
+from known import KNOWN
+
+CALLS = [b'{"method":"io.pmcmon.%s}\0' % call for call in (
+    b'Snapshot"', b'Snapshot","parameters":{"by":"cpu"}', b'Status"', b'History"', b'Doctor"', b'Nothing"', b'Snapshot","parameters":{"by":1}',
+    b'Snapshot","parameters":{"by":"system"}')]
+GETS = [b"GET %s HTTP/1.1\r\n%s\r\n" % request for request in (
+    (b"/metrics", b""), (b"/metrics", b"Accept-Encoding: gzip\r\n"), (b"/metrics", b"Accept: application/openmetrics-text\r\n"), (b"/x", b""))]
+BATCH = 200
+
+
+def send_batch(connection, requests, marker):
+    """Pipelines a batch on a new connection, and checks that each request is answered."""
+    with connection:
+        def send():
+            connection.sendall(b"".join(requests * (BATCH // len(requests))))
+            connection.shutdown(socket.SHUT_WR)
+
+        sender = threading.Thread(target=send)
+        sender.start()
+        assert connection.makefile("rb").read().count(marker) == BATCH
+        sender.join()
+
+
+def footprint(daemon):
+    wait_for(lambda: daemon.call("Status")["cost"]["connections"] == 1)
+    with daemon.connect() as connection:
+        connection.call("Status")
+        return daemon.proc_status("RssAnon"), daemon.descriptors()
+
+
+def assert_flat(what, before, after):
+    print(f"\n{what}: {before[0]} -> {after[0]} KiB of anonymous memory, {before[1]} -> {after[1]} descriptors")
+    assert after[0] - before[0] < 256 and after[1] == before[1]
+
+
+def test_a_million_requests(daemon):
+    pmcmond = daemon()
+
+    def serve(count):
+        for number in range(count // BATCH // 2):
+            send_batch(pmcmond.connect(uid=NOBODY if number % 2 else None).socket, CALLS, b"\0")
+            send_batch(socket.create_connection(("127.0.0.1", pmcmond.port)), GETS, b"HTTP/1.1 ")
+            if number % 10 == 0:
+                pmcmond.call("Reload")
+                pmcmond.call("Mark", events=["cs"])
+        return footprint(pmcmond)
+
+    assert_flat("1,000,000 requests", serve(50000), serve(1000000))
+
+
+def test_ten_thousand_cgroups(daemon, cgroup):
+    pmcmond = daemon("--interval", "100ms", config=f"[cgroups]\nmatch = {cgroup.name}/*\nlinger = 0\nlabel = job ([0-9]+)$\n")
+
+    def churn(first, count):
+        for start in range(first, first + count, 500):
+            batch = [cgroup / f"job{number}" for number in range(start, start + 500)]
+            for path in batch:
+                path.mkdir()
+            run(KNOWN, *(word for path in batch[::25] for word in ("join", path, "faults", 10)))
+            assert len(pmcmond.call("Cgroups", path=cgroup.name)["domains"]) == 500
+            for path in batch:
+                path.rmdir()
+            wait_for(lambda: not pmcmond.call("Cgroups", path=cgroup.name)["domains"])
+        return footprint(pmcmond)
+
+    assert_flat("10,000 cgroups", churn(0, 3000), churn(3000, 10000))
