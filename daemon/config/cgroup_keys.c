@@ -25,35 +25,6 @@ static int add_matches(struct section *section, void *field, char *value, struct
 	return 0;
 }
 
-static int add_list(struct section *section, char *value, bool optional)
-{
-	struct config *config = section->draft->config;
-	typeof(&config->cgroups.events) events = &config->cgroups.events;
-	size_t kept = 0;
-
-	if (*value) {
-		*ARRAY_PUSH(&config->arena, events) = event_list(section, value, optional);
-		return 0;
-	}
-	FOR_EACH (event, events)
-		if (event->optional != optional)
-			events->items[kept++] = *event;
-	events->count = kept;
-	return 0;
-}
-
-static int add_events(struct section *section, UNUSED void *field, char *value,
-		      UNUSED struct error *error)
-{
-	return add_list(section, value, false);
-}
-
-static int add_optional(struct section *section, UNUSED void *field, char *value,
-			UNUSED struct error *error)
-{
-	return add_list(section, value, true);
-}
-
 static int check_label_name(const char *name, struct error *error)
 {
 	for (const char *at = name; *at; at++)

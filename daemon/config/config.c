@@ -100,12 +100,10 @@ static int read_drop_ins(struct draft *draft, const char *file, struct error *er
 static int add_each(struct draft *draft, const char *flag, const char *key,
 		    const string_array *values, struct error *error)
 {
-	for (size_t i = 0; i < values->count; i++) {
-		const char *value = values->items[i];
-
-		if (!value[strspn(value, ", \t")])
+	FOR_EACH (value, values) {
+		if (!(*value)[strspn(*value, ", \t")])
 			return fail(error, "%s: no %s is named", flag, key);
-		if (draft_set(draft, flag, &events_section, key, value, error) < 0)
+		if (draft_set(draft, flag, &events_section, key, *value, error) < 0)
 			return -EINVAL;
 	}
 	return 0;
@@ -157,32 +155,51 @@ static int check_tls(const struct draft *draft, struct error *error)
 	return 0;
 }
 
-/* Whether no later file has replaced it. */
-static bool still_stands(const struct draft *draft, const struct drafted_event *drafted)
+/* Appends the events that no later line has emptied, and no later file replaced. */
+static void keep_events(struct draft *draft, const struct drafted_events *from,
+			config_event_array *to)
 {
-	return !drafted->event.name ||
-	       lookup_get(&draft->event_owners, drafted->event.name) == drafted->source;
+	for (size_t i = 0; i < from->list.count; i++) {
+		const struct drafted_event *drafted = &from->list.items[i];
+
+		if (drafted->event.name ? lookup_get(&draft->event_owners, drafted->event.name) ==
+						  drafted->source
+					: i >= from->emptied_at[drafted->event.optional])
+			*ARRAY_PUSH(draft->arena, to) = drafted->event;
+	}
 }
 
-static int read_profiles(struct draft *draft, struct error *error)
+/* Reads the profiles, and puts their events before the user's own. */
+static int finish_events(struct draft *draft, struct error *error)
 {
+	config_event_array own = { 0 };
 	bool asked = draft->profiles.count > 0;
 
-	FOR_EACH (drafted, &draft->events)
-		asked |= still_stands(draft, drafted) && !drafted->event.on_demand;
+	keep_events(draft, &draft->events, &own);
+	FOR_EACH (event, &own)
+		asked |= !event->on_demand;
 	if (!asked)
 		draft_set(draft, "default", &events_section, "profile", "default", error);
 	FOR_EACH (profile, &draft->profiles)
 		if (draft_read_profile(draft, *profile, NULL, error) < 0)
 			return -EINVAL;
+	keep_events(draft, &draft->profile_events, &draft->config->events);
+	FOR_EACH (event, &own)
+		*ARRAY_PUSH(draft->arena, &draft->config->events) = *event;
 	return 0;
 }
 
-static void keep_events(struct draft *draft, drafted_events *events)
+static void finish_cgroup_events(struct draft *draft, struct error *error)
 {
-	FOR_EACH (drafted, events)
-		if (still_stands(draft, drafted))
-			*ARRAY_PUSH(draft->arena, &draft->config->events) = drafted->event;
+	config_event_array *events = &draft->config->cgroups.events;
+
+	keep_events(draft, &draft->cgroup_events, events);
+	if (events->count > 0)
+		return;
+	draft_set(draft, "[cgroups]", &cgroups_section, "event",
+		  "cpu-clock, context-switches, page-faults", error);
+	draft_set(draft, "[cgroups]", &cgroups_section, "optional", "cycles, instructions", error);
+	keep_events(draft, &draft->cgroup_events, events);
 }
 
 /* Moves the first `count` metrics, which are the files', behind the profiles'. */
@@ -209,19 +226,11 @@ static struct config *draft_finish(struct draft *draft, struct error *error)
 	struct config *config = draft->config;
 	size_t own_metrics = config->metrics.count;
 
-	if (check_tls(draft, error) < 0 || read_profiles(draft, error) < 0)
+	if (check_tls(draft, error) < 0 || finish_events(draft, error) < 0)
 		return NULL;
-	keep_events(draft, &draft->profile_events);
-	keep_events(draft, &draft->events);
 	rotate_metrics(draft, own_metrics);
-	if (config->cgroups.matches.count == 0) {
-		config->cgroups.events.count = 0;
-	} else if (config->cgroups.events.count == 0) {
-		draft_set(draft, "[cgroups]", &cgroups_section, "event",
-			  "cpu-clock, context-switches, page-faults", error);
-		draft_set(draft, "[cgroups]", &cgroups_section, "optional", "cycles, instructions",
-			  error);
-	}
+	if (config->cgroups.matches.count > 0)
+		finish_cgroup_events(draft, error);
 	return metrics_check(config, error) < 0 ? NULL : TAKE(draft->config);
 }
 

@@ -27,6 +27,8 @@ struct config_event {
 	bool peak;
 };
 
+typedef ARRAY(struct config_event) config_event_array;
+
 struct config_formula {
 	const char *text;
 	const struct formula *tree;
@@ -82,7 +84,7 @@ struct config {
 	const char *bearer_token_file;
 
 	/* In order. Of sections that share a name, the first that can be counted here is used. */
-	ARRAY(struct config_event) events;
+	config_event_array events;
 	string_array peaks; /* globs over event names */
 	ARRAY(struct config_metric) metrics;
 	struct lookup metric_positions;
@@ -90,7 +92,7 @@ struct config {
 	/* Off unless there is a match. */
 	struct {
 		string_array matches; /* globs, with no leading slash */
-		ARRAY(struct config_event) events;
+		config_event_array events;
 		ARRAY(struct config_label) labels;
 		uint64_t linger;
 	} cgroups;

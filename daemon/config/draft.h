@@ -17,7 +17,10 @@ struct drafted_event {
 	size_t source;
 };
 
-typedef ARRAY(struct drafted_event) drafted_events;
+struct drafted_events {
+	ARRAY(struct drafted_event) list;
+	size_t emptied_at[2]; /* `event` lines, and `optional` ones, before here no longer count */
+};
 
 struct draft {
 	struct config *config;
@@ -27,8 +30,9 @@ struct draft {
 
 	/* What files and flags ask for. The profiles are read last, and their events come first. */
 	ARRAY(const struct profile *) profiles;
-	drafted_events events;
-	drafted_events profile_events;
+	struct drafted_events events;
+	struct drafted_events profile_events;
+	struct drafted_events cgroup_events;
 	struct lookup profiles_read;
 
 	/* For each name, the number of the source whose sections count. */

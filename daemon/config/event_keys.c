@@ -4,44 +4,6 @@
 
 #include "daemon/config/values.h"
 
-static void add_event(struct section *section, struct config_event event)
-{
-	struct draft *draft = section->draft;
-	drafted_events *list =
-		section->source->is_profile ? &draft->profile_events : &draft->events;
-
-	*ARRAY_PUSH(&draft->scratch, list) =
-		(struct drafted_event){ event, section->source->number };
-}
-
-static int add_list(struct section *section, char *value, bool optional)
-{
-	drafted_events *events = &section->draft->events;
-	size_t kept = 0;
-
-	if (*value) {
-		add_event(section, event_list(section, value, optional));
-		return 0;
-	}
-	FOR_EACH (drafted, events)
-		if (drafted->event.name || drafted->event.optional != optional)
-			events->items[kept++] = *drafted;
-	events->count = kept;
-	return 0;
-}
-
-static int add_events(struct section *section, UNUSED void *field, char *value,
-		      UNUSED struct error *error)
-{
-	return add_list(section, value, false);
-}
-
-static int add_optional(struct section *section, UNUSED void *field, char *value,
-			UNUSED struct error *error)
-{
-	return add_list(section, value, true);
-}
-
 static int add_profiles(struct section *section, UNUSED void *field, char *value,
 			struct error *error)
 {
@@ -127,7 +89,7 @@ static int finish_event(struct section *section, struct error *error)
 	}
 	event->optional = section->source->is_profile;
 	if (claim_name(section, &draft->event_owners, event->name))
-		add_event(section, *event);
+		section_add_event(section, *event);
 	return 0;
 }
 

@@ -96,8 +96,8 @@ static int measure_metric(struct walk *walk, size_t position, unsigned above)
 		return refuse_extent(walk, FORMULA_DEPTH_LIMIT, "levels of nesting");
 
 	walk->path[walk->depth++] = metric;
-	for (size_t i = 0; i < metric->formulas.count; i++)
-		if (measure_tree(walk, metric->formulas.items[i].tree, above, &sum) < 0)
+	FOR_EACH (formula, &metric->formulas)
+		if (measure_tree(walk, formula->tree, above, &sum) < 0)
 			return -EINVAL;
 	walk->depth--;
 	walk->extents[position] = (struct extent){ sum.nodes, sum.height - above, sum.depth + 1 };

@@ -54,18 +54,49 @@ int add_words(struct section *section, void *field, char *value, UNUSED struct e
 	return 0;
 }
 
-struct config_event event_list(const struct section *section, char *value, bool optional)
+static struct drafted_events *events_of(const struct section *section)
 {
+	struct draft *draft = section->draft;
+
+	if (section->kind == &cgroups_section)
+		return &draft->cgroup_events;
+	return section->source->is_profile ? &draft->profile_events : &draft->events;
+}
+
+void section_add_event(struct section *section, struct config_event event)
+{
+	*ARRAY_PUSH(&section->draft->scratch, &events_of(section)->list) =
+		(struct drafted_event){ event, section->source->number };
+}
+
+static void add_line(struct section *section, char *value, bool optional)
+{
+	struct drafted_events *events = events_of(section);
 	size_t length = strlen(value);
 
+	/* A list that was broken into lines may keep its commas. */
 	if (section->source->is_file && length > 1 && value[length - 1] == ',')
 		value[length - 1] = '\0';
-	return (struct config_event){
-		.origin = section->source->origin,
-		.spec = value,
-		.scale = 1,
-		.optional = optional,
-	};
+	if (length == 0)
+		events->emptied_at[optional] = events->list.count;
+	else
+		section_add_event(section, (struct config_event){ .origin = section->source->origin,
+								  .spec = value,
+								  .scale = 1,
+								  .optional = optional });
+}
+
+int add_events(struct section *section, UNUSED void *field, char *value, UNUSED struct error *error)
+{
+	add_line(section, value, false);
+	return 0;
+}
+
+int add_optional(struct section *section, UNUSED void *field, char *value,
+		 UNUSED struct error *error)
+{
+	add_line(section, value, true);
+	return 0;
 }
 
 int check_expression(const char *expression, size_t groups, struct error *error)

@@ -13,10 +13,13 @@ int set_bool(struct section *section, void *field, char *value, struct error *er
 int set_duration(struct section *section, void *field, char *value, struct error *error);
 /* A `string_array`, which gains the value's words. An empty value empties it. */
 int add_words(struct section *section, void *field, char *value, struct error *error);
+/* The section's lists of events, which take no field. An empty value empties one. */
+int add_events(struct section *section, void *field, char *value, struct error *error);
+int add_optional(struct section *section, void *field, char *value, struct error *error);
 
 /* Whether the value is "off", or another word for it. */
 bool value_is_off(const char *value);
-/* A line of events, whose last comma means nothing. */
-struct config_event event_list(const struct section *section, char *value, bool optional);
+/* Appends to the list that the section feeds. */
+void section_add_event(struct section *section, struct config_event event);
 /* Checks a POSIX extended regular expression, which needs at least `groups` parentheses. */
 int check_expression(const char *expression, size_t groups, struct error *error);

@@ -339,7 +339,7 @@ void rules_write(struct text *out, const struct plan *plan)
 	const struct config *config = plan->config;
 	struct writer writer = { .out = out, .config = config };
 
-	writer.inputs = (struct rule_inputs){ .plan = plan, .arena = &writer.arena };
+	writer.inputs = rule_inputs_new(&writer.arena, plan);
 	writer.rules = ARENA_NEW(&writer.arena, struct rule, config->metrics.count);
 	name_rules(&writer);
 

@@ -78,14 +78,10 @@ static struct rule_input describe(const struct rule_inputs *inputs, const char *
 {
 	/* A profile states each unit that the table above lacks. */
 	struct config_event first = { .spec = name, .optional = metric->optional };
-	bool narrow = false;
+	size_t section = lookup_get(&inputs->first_sections, name);
 
-	FOR_EACH (section, &inputs->plan->config->events)
-		if (section->name && streq(section->name, name)) {
-			narrow |= names_core_type(section);
-			if (!first.name)
-				first = *section;
-		}
+	if (section != NOT_FOUND)
+		first = inputs->plan->config->events.items[section];
 
 	const struct known_unit *known = find_unit(first.spec);
 	const char *unit = first.unit ?: known ? known->unit : first.optional ? "" : NULL;
@@ -99,8 +95,24 @@ static struct rule_input describe(const struct rule_inputs *inputs, const char *
 		.gauge = known && known->gauge,
 		.averaged = unit && streq(unit, "celsius"),
 		.shared = names_shared_pmu(first.spec),
-		.narrow = narrow || names_core_type(&first),
+		.narrow = names_core_type(&first) ||
+			  lookup_get(&inputs->narrow_sections, name) != NOT_FOUND,
 	};
+}
+
+struct rule_inputs rule_inputs_new(struct arena *arena, const struct plan *plan)
+{
+	struct rule_inputs inputs = { .plan = plan, .arena = arena };
+
+	for (size_t i = plan->config->events.count; i-- > 0;) {
+		const struct config_event *section = &plan->config->events.items[i];
+
+		if (section->name)
+			lookup_set(&inputs.first_sections, arena, section->name, i);
+		if (section->name && names_core_type(section))
+			lookup_set(&inputs.narrow_sections, arena, section->name, i);
+	}
+	return inputs;
 }
 
 const struct rule_input *rule_inputs_find(struct rule_inputs *inputs, const char *name,

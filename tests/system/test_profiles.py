@@ -93,6 +93,7 @@ def changed_copy(sysfs, folder, pattern, old, new):
     return copy
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("machine, pattern, old, new, expected", [
     # N2 r0p3, without the surplus stall; V1; and a core with no corrections.
     ("neoverse-n2-2s", "devices/system/cpu/*/regs/*/midr_el1", "d490", "d493",
@@ -116,6 +117,7 @@ def test_top_down_follows_the_model(simulated, dump, scratch, machine, pattern, 
              == pytest.approx(expected, abs=0.05))
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("machine", MACHINES[:-1])
 def test_each_profile_alone_plans_without_noise(dump, machine):
     for profile in PROFILES:
