@@ -115,7 +115,7 @@ struct figure format_span(double seconds)
 		const char *name;
 	} units[] = { { 86400, "d" }, { 3600, "h" }, { 60, "min" }, { 1, "s" } };
 
-	if (!(seconds >= 0.9995))
+	if (!(seconds >= 0.995))
 		return format_quantity(seconds, "s");
 	if (seconds < 59.95)
 		return figure_of("%.1f s", seconds);

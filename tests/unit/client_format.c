@@ -22,6 +22,7 @@ static void figures(UNUSED void **state)
 	assert_string_equal(format_quantity(INFINITY, "W").text, PLACEHOLDER);
 	assert_string_equal(format_grouped(-123456.789, 2).text, "-123,456.79");
 	assert_string_equal(format_span(0.25).text, "250 ms");
+	assert_string_equal(format_span(0.999).text, "1.0 s");
 	assert_string_equal(format_span(59.99).text, "1 min");
 	assert_string_equal(format_span(90061).text, "1 d 1 h");
 }
