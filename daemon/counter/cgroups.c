@@ -55,7 +55,7 @@ static void start(struct cgroups *cgroups, struct event_base *loop)
 		cgroups->verdict = diagnose_bpf(&cgroups->arena, r);
 		return;
 	}
-	cgroups->verdict = (struct verdict){ STATE_OK };
+	cgroups->verdict = (struct verdict){ .state = STATE_OK };
 	cgroups->tree =
 		cgroup_tree_new(loop, mount, cgroups->attribution, &cgroups->table, &cgroups->cpus);
 }

@@ -167,7 +167,7 @@ static void open_missing(struct change *change)
 {
 	change->may_pass = false;
 	FOR_EACH (store, &change->counters->ledger.stores)
-		store->trouble = (struct verdict){ STATE_OK };
+		store->trouble = (struct verdict){ .state = STATE_OK };
 	for (size_t i = 0; i < change->plan->groups.count; i++)
 		FOR_EACH_CPU (cpu, change->plan->groups.items[i].cpus)
 			open_group(change, i, cpu);

@@ -120,12 +120,12 @@ static struct verdict probe(struct planner *planner, const struct source *source
 					 "cpus = all" };
 	if (!planner->input->trial || source->encoding.pmu->kind == PMU_SOFTWARE ||
 	    source->encoding.needs_slots || source_is_open(planner, source))
-		return (struct verdict){ STATE_OK };
+		return (struct verdict){ .state = STATE_OK };
 
 	int r = planner->input->trial(&source->encoding, 1, cpu, false);
 
 	if (r == 0 || r == -ENODEV)
-		return (struct verdict){ STATE_OK };
+		return (struct verdict){ .state = STATE_OK };
 	return diagnose_open(&planner->plan->arena, planner->plan->machine, &source->encoding, r);
 }
 

@@ -44,7 +44,10 @@ def running(*command, **options):
 def node_exporter(tracepoints=()):
     """With its perf collector only. It may not be listening yet."""
     port = free_port()
-    with running("prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{port}", "--web.disable-exporter-metrics",
+    # It looks for tracefs in its old place only.
+    mount = "d=/sys/kernel/debug; mount -t tmpfs none $d; mkdir $d/tracing; mount -t tracefs none $d/tracing"
+    prefix = ("unshare", "-m", "sh", "-ec", f'{mount}; exec "$@"', "-") if tracepoints else ()
+    with running(*prefix, "prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{port}", "--web.disable-exporter-metrics",
                  "--collector.disable-defaults", "--collector.perf",
                  *(f"--collector.perf.tracepoint={name}" for name in tracepoints)) as process:
         process.port = port
