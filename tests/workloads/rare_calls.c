@@ -9,7 +9,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { BURST = 50, REST_NSEC = 2000000 };
+enum {
+	BURST = 50,
+	REST_NSEC = 2000000
+};
 
 static void call(unsigned long count)
 {
