@@ -18,21 +18,29 @@ def pytest_collection_modifyitems(items):
 class Bench:
     def __init__(self):
         self.guest = None
+        self.failed = set()
 
     def clear(self):
         if self.guest:
             self.guest.power_off()
         self.guest = None
 
+    def boot(self, model):
+        if obstacle := images.obstacle(model.architecture):
+            pytest.skip(obstacle)
+        self.clear()
+        self.failed.add(model)
+        self.guest = Guest(model)
+        if model.architecture == "amd64":
+            self.guest.install_package()
+        self.failed.remove(model)
+
     def lend(self, name):
         model = MODELS[name]
+        if model in self.failed:
+            pytest.fail("this guest failed to start for an earlier test", pytrace=False)
         if not self.guest or self.guest.model != model:
-            if obstacle := images.obstacle(model.architecture):
-                pytest.skip(obstacle)
-            self.clear()
-            self.guest = Guest(model)
-            if model.architecture == "amd64":
-                self.guest.install_package()
+            self.boot(model)
         yield self.guest
         try:
             self.guest.tidy()

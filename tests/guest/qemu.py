@@ -96,7 +96,7 @@ class Machine:
         return self.run(script, **options).stdout
 
     def write(self, path, content):
-        self.run(f"install -D -m 644 /dev/stdin {path}",
+        self.run(f"install -D -m 644 /dev/fd/0 {path}",
                  input=content.encode() if isinstance(content, str) else content)
 
     def read(self, path):

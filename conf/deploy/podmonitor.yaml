@@ -1,0 +1,20 @@
+# For the Prometheus Operator, in the DaemonSet's namespace.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: pmcmon
+  labels:
+    app.kubernetes.io/name: pmcmon
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: pmcmon
+  jobLabel: app.kubernetes.io/name
+  podMetricsEndpoints:
+    - port: metrics
+      relabelings:
+        # The counts belong to the node, whichever pod reports them.
+        - sourceLabels: [__meta_kubernetes_pod_node_name]
+          targetLabel: instance
+        - action: labeldrop
+          regex: pod|container

@@ -1,0 +1,39 @@
+"""Function-call interrupts that a sweep sends to each CPU, counted in a 64-CPU guest."""
+
+from guest import images
+from guest.lab import Guest
+from guest.qemu import Model
+
+CPUS = 64
+GROUPS = 6
+SWEEPS = 50
+# The daemon and the shell stay on CPU 0, and isolation keeps the kernel's chores off the others.
+MODEL = Model("arm64", f"-accel tcg,thread=single -smp {CPUS},sockets=2",
+              kernel=f"isolcpus=1-{CPUS - 1}")
+EVENTS = ",".join(f"{{cycles/name=cycles{group}/,page-faults/name=faults{group}/}}"
+                  for group in range(GROUPS))
+
+
+def interrupts_per_sweep(guest, reader):
+    daemon = guest.start("-e", EVENTS, "--cpus", "all", "--interval", "off",
+                         config=f"[daemon]\nreader = {reader}\n")
+    sweeps = daemon.json("status")["cost"]["sweeps"]
+    before = guest.function_calls()
+    daemon.ctl(f"watch -n {SWEEPS} -I 100ms --json", timeout=600)
+    taken = sum(guest.function_calls()[1:]) - sum(before[1:])
+    sweeps = daemon.json("status")["cost"]["sweeps"] - sweeps
+    daemon.stop()
+    return taken / (CPUS - 1) / sweeps
+
+
+def measure(scratch):
+    if obstacle := images.obstacle(MODEL.architecture):
+        print(f"Interrupts are not measured: {obstacle}")
+        return []
+    guest = Guest(MODEL)
+    try:
+        ours, theirs = (interrupts_per_sweep(guest, reader) for reader in ("auto", "read"))
+    finally:
+        guest.power_off()
+    return [(f"interrupts per CPU per sweep, {GROUPS} groups, {CPUS}-CPU guest", ours, theirs,
+             "interrupts", "group reads", GROUPS * 0.9)]

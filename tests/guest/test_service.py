@@ -1,0 +1,166 @@
+"""The Debian package and its units, under real systemd."""
+
+import re
+
+from guest.lab import payload
+from guest.programs import AS_NOBODY, CALLS, CPUS, eventually
+from harness import run
+
+CAP_DAC_READ_SEARCH, CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = (1 << bit for bit in (2, 21, 38, 39))
+
+
+def process_status(guest, pid):
+    return dict(re.findall(r"^(\w+):\s*(.*)$", guest.sh(f"cat /proc/{pid}/status"), re.M))
+
+
+def test_the_installed_package_counts_for_an_ordinary_user(x86, service):
+    assert x86.sh("cat /proc/sys/kernel/perf_event_paranoid") == "3"
+    assert service.property("ActiveState") == "active"
+    assert x86.sh("systemctl is-enabled pmcmond.service pmcmond.socket pmcmond-metrics.socket"
+                  ).split() == ["enabled", "enabled", "disabled"]
+    assert re.search(r"^context-switches .*/s", x86.sh(f"{AS_NOBODY} pmcctl show"), re.M)
+    assert service.metrics()['pmc_context_switches_total{package="0"}'] > 0
+
+
+def test_the_package_is_clean_under_lintian(x86):
+    package = payload("amd64")["root/pmcmon.deb"]
+    assert run("lintian", "--fail-on=error,warning", package, timeout=300).stdout == ""
+
+
+def test_the_units_are_valid_and_hardened(x86):
+    units = "pmcmond.service pmcmond.socket pmcmond-metrics.socket"
+    assert x86.sh(f"systemd-analyze verify --man=no {units} 2>&1") == ""
+    x86.run("systemd-analyze security --threshold=25 pmcmond.service")
+
+
+def test_only_the_helper_holds_the_wide_capabilities(x86, service):
+    pid = service.property("MainPID")
+    [helper] = x86.sh(f"cat /proc/{pid}/task/{pid}/children").split()
+    for process, held in ((pid, CAP_PERFMON | CAP_BPF),
+                          (helper, CAP_SYS_ADMIN | CAP_DAC_READ_SEARCH)):
+        status = process_status(x86, process)
+        assert "0" not in status["Uid"].split()
+        assert int(status["CapPrm"], 16) == held
+        assert int(status["CapInh"], 16) & ~held == 0
+        assert status["NoNewPrivs"] == "1"
+    assert service.json("status")["reader"] == "bpf"
+
+
+def test_the_sandbox_allows_tracepoints_hotplug_and_the_doctor(x86, service):
+    service.configure(f"[daemon]\ninterval = off\n[events]\nevent = {CALLS}\n")
+    service.systemctl("reload pmcmond")
+    x86.run(f"rare_calls 5 20; echo 0 >{CPUS}/cpu5/online; echo 1 >{CPUS}/cpu5/online;"
+            "sleep 1; rare_calls 5 3")
+    assert service.total(CALLS) == 23
+    assert "sched:sched_switch" in service.ctl("list sched:").stdout
+    service.ctl("doctor")
+
+
+def test_reload_keeps_totals_and_a_bad_file_fails_it_with_the_cause(x86, service):
+    service.configure(f"[events]\nevent = {CALLS}\n")
+    service.systemctl("reload pmcmond")
+    pid = service.property("MainPID")
+    x86.run("rare_calls 1 500")
+
+    service.configure(f"[events]\nevent = {CALLS}\n[daemon]\nintervall = 2s\n")
+    service.systemctl("reload pmcmond", status=1)
+    assert re.search(r"test\.conf:4.*intervall", service.log())
+    assert service.property("ActiveState") == "active"
+
+    service.configure(f"[events]\nevent = {CALLS}, major-faults\n")
+    service.systemctl("kill --kill-whom=main --signal=HUP pmcmond")
+    eventually(lambda: "major-faults" in service.events())
+    assert service.total(CALLS) == 500
+    assert service.property("MainPID") == pid
+    assert service.property("ActiveState") == "active"
+
+
+def test_a_bad_file_fails_the_start_once(service):
+    service.configure("[daemon]\nintervall = 2s\n")
+    service.systemctl("restart pmcmond", status=1)
+    assert service.property("ActiveState") == "failed"
+    assert service.property("ExecMainStatus") == "2"
+
+
+def test_a_caller_on_either_socket_starts_the_daemon(x86, service):
+    service.systemctl("stop pmcmond.service")
+    assert service.json("show", prefix=AS_NOBODY)["packages"] == 2
+
+    service.systemctl("stop pmcmond.service")
+    service.systemctl("start pmcmond-metrics.socket")
+    assert service.property("ActiveState") == "inactive"
+    assert 'pmc_page_faults_total{package="1"}' in service.metrics()
+    service.ctl("reload")
+    assert 'pmc_page_faults_total{package="1"}' in service.metrics()
+
+
+def test_sigkill_brings_a_new_start_time_and_keeps_the_leases(x86, service):
+    service.ctl("pause --name job")
+    x86.undo.append("pmcctl resume --name job")
+    started = service.json("show")["started_usec"]
+    process_start = service.metrics()["process_start_time_seconds"]
+
+    service.systemctl("kill --kill-whom=main --signal=KILL pmcmond")
+    eventually(lambda: service.property("NRestarts") == "1")
+    status = service.json("status")
+    assert status["started_usec"] > started
+    assert service.metrics()["process_start_time_seconds"] > process_start
+    assert [lease["name"] for lease in status["leases"]] == ["job"]
+
+
+def test_the_watchdog_spares_an_idle_daemon_and_replaces_a_hung_one(x86, service):
+    service.configure("[daemon]\ninterval = off\n")
+    service.override("WatchdogSec=3s")
+    pid = service.property("MainPID")
+    x86.run("sleep 7")
+    assert service.property("MainPID") == pid
+
+    x86.run(f"kill -STOP {pid}")
+    eventually(lambda: service.property("MainPID") not in (pid, "0"))
+    assert service.json("status")["pid"] != int(pid)
+    assert "Watchdog timeout" in service.log()
+
+
+def test_the_death_of_the_helper_does_not_end_counting_for_good(x86, service):
+    pid = service.property("MainPID")
+    service.configure(f"[events]\nevent = {CALLS}\n")
+    x86.run(f"kill -KILL $(</proc/{pid}/task/{pid}/children)")
+    eventually(lambda: service.ctl("reload", status=None).returncode == 0
+               and service.state(CALLS) == "ok")
+
+
+def test_a_stop_does_not_wait_for_tracepoints_to_close(x86, service):
+    """Closing them in turn takes this guest's kernel over ten seconds."""
+    service.configure("[events]\nevent = syscalls:sys_enter_[a-m]*\n")
+    service.systemctl("restart pmcmond", timeout=300)
+    assert len(service.events()) > 100
+    service.systemctl("stop pmcmond.service")
+    stopping, stopped = (int(service.property(f"{moment}TimestampMonotonic"))
+                         for moment in ("ActiveExit", "InactiveEnter"))
+    assert service.property("Result") == "success"
+    assert stopped - stopping < 5e6
+
+
+def test_messages_reach_the_journal_with_their_priority(x86, service):
+    service.configure("[events]\nevent = page-faults, no-such-event\n")
+    service.systemctl("reload pmcmond")
+    warnings = x86.sh("journalctl --sync; journalctl _COMM=pmcmond --priority=warning -o cat")
+    assert "no-such-event" in warnings
+    assert "<" not in warnings.splitlines()[-1][:1]
+
+
+def test_the_unit_works_with_cgroups_on(x86, service):
+    service.configure(f"[cgroups]\nmatch = system.slice/*.service\nevent = {CALLS}\n")
+    service.systemctl("reload pmcmond")
+    assert service.json("status")["cgroups"]["state"] == "ok"
+    for _ in range(2):
+        x86.run("systemd-run --quiet --wait --unit=caller rare_calls 6 400")
+    name = 'pmc_cgroup_syscalls_sys_enter_sched_rr_get_interval_total'
+    assert service.metrics()[f'{name}{{cgroup="/system.slice/caller.service"}}'] == 800
+
+
+def test_purging_the_package_stops_and_removes_it(x86, service):
+    x86.run("dpkg --purge pmcmon")
+    x86.undo.append("dpkg --install /root/pmcmon.deb")
+    x86.run("pgrep -x pmcmond", status=1)
+    assert x86.sh("find /etc /usr/sbin /usr/bin /usr/lib/systemd -name '*pmc*'") == ""
