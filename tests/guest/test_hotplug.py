@@ -7,7 +7,7 @@ from guest.programs import CALLS, CPUS, HERTZ, eventually, values_of
 from harness import strict_json
 
 # The tracepoint is not its group's leader, and the kernel breaks up groups when a CPU leaves.
-EVENTS = f"cycles,{{cpu-clock,{CALLS}}}"
+EVENTS = f"cycles,{{cpu-clock,{CALLS}}},{{page-faults}}"
 BOUNCE = f"echo 0 >{CPUS}/cpu3/online; echo 1 >{CPUS}/cpu3/online"
 
 each_reader = pytest.mark.parametrize("reader", ["auto", "read"])
@@ -20,7 +20,8 @@ def start(guest, reader="auto", interval="1s"):
 
 
 def calls_by(daemon, level):
-    return [values[CALLS]["total"] for values in daemon.values(level).values()]
+    return [domain["values"][CALLS]["total"]
+            for domain in daemon.json(f"show --by {level}")["domains"]]
 
 
 def assert_steady(readings, cpus):

@@ -43,15 +43,40 @@ def test_only_the_helper_holds_the_wide_capabilities(x86, service):
         assert int(status["CapPrm"], 16) == held
         assert int(status["CapInh"], 16) & ~held == 0
         assert status["NoNewPrivs"] == "1"
-    assert service.json("status")["reader"] == "bpf"
 
 
-def test_the_sandbox_allows_tracepoints_hotplug_and_the_doctor(x86, service):
-    service.configure(f"[daemon]\ninterval = off\n[events]\nevent = {CALLS}\n")
+def test_without_cap_sys_admin_it_counts_at_paranoid_level_2(x86, service):
+    x86.set("/proc/sys/kernel/perf_event_paranoid", 2)
+    service.configure(f"[events]\nevent = {CALLS}\n")
+    service.override("AmbientCapabilities=~CAP_SYS_ADMIN\nCapabilityBoundingSet=~CAP_SYS_ADMIN")
+    assert "cap_sys_admin" not in service.property("CapabilityBoundingSet")
+    x86.run("rare_calls 5 20")
+    assert service.total(CALLS) == 20
+
+
+def test_tls_works_in_the_sandbox_with_keys_for_the_daemons_group(x86, service, scratch):
+    run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=localhost",
+        "-keyout", scratch / "key", "-out", scratch / "certificate")
+    (scratch / "token").write_text("open-sesame\n")
+    for name in "key", "certificate", "token":
+        x86.write(f"/etc/tls/{name}", (scratch / name).read_bytes())
+    x86.run("chown root:pmcmon /etc/tls/{key,token}; chmod 640 /etc/tls/{key,token}")
+    service.configure("[daemon]\ntls_certificate = /etc/tls/certificate\ntls_key = /etc/tls/key\n"
+                      "bearer_token_file = /etc/tls/token\n")
+    service.systemctl("reload pmcmond")
+
+    curl = "curl -sS --cacert /etc/tls/certificate https://localhost:10762/metrics"
+    assert "pmc_page_faults_total" in x86.sh(f"{curl} --oauth2-bearer open-sesame")
+    assert x86.sh(f"{curl} -o /dev/null -w '%{{http_code}}'") == "401"
+
+
+def test_the_sandbox_allows_tracepoints_bpf_hotplug_and_the_doctor(x86, service):
+    service.configure(f"[daemon]\ninterval = off\n[events]\nevent = {{{CALLS}}}, {{page-faults}}\n")
     service.systemctl("reload pmcmond")
     x86.run(f"rare_calls 5 20; echo 0 >{CPUS}/cpu5/online; echo 1 >{CPUS}/cpu5/online;"
             "sleep 1; rare_calls 5 3")
     assert service.total(CALLS) == 23
+    assert service.json("status")["reader"] == "bpf"
     assert "sched:sched_switch" in service.ctl("list sched:").stdout
     service.ctl("doctor")
 
@@ -146,7 +171,7 @@ def test_messages_reach_the_journal_with_their_priority(x86, service):
     service.systemctl("reload pmcmond")
     warnings = x86.sh("journalctl --sync; journalctl _COMM=pmcmond --priority=warning -o cat")
     assert "no-such-event" in warnings
-    assert "<" not in warnings.splitlines()[-1][:1]
+    assert "reloaded" not in warnings.splitlines()
 
 
 def test_the_unit_works_with_cgroups_on(x86, service):
