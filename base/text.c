@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/utf8.h"
@@ -20,21 +19,30 @@ void text_grow(struct text *text, size_t extra)
 	text->data = xrealloc(text->data, text->room);
 }
 
-void text_printf(struct text *text, const char *format, ...)
+void text_vprintf(struct text *text, const char *format, va_list arguments)
 {
 	for (size_t needed = 0;;) {
 		char *end = text_reserve(text, needed);
 		size_t room = text->room - text->length;
-		va_list arguments;
+		va_list copy;
 
-		va_start(arguments, format);
-		needed = (size_t)vsnprintf(end, room, format, arguments);
-		va_end(arguments);
+		va_copy(copy, arguments);
+		needed = (size_t)vsnprintf(end, room, format, copy);
+		va_end(copy);
 		if (needed < room) {
 			text->length += needed;
 			return;
 		}
 	}
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	text_vprintf(text, format, arguments);
+	va_end(arguments);
 }
 
 void text_add_fixed(struct text *text, uint128 value, unsigned decimals)

@@ -1,6 +1,8 @@
 /* A growing buffer for output. It starts zeroed; setting `length` to 0 reuses its memory. */
 #pragma once
 
+#include <stdarg.h>
+
 #include "base/memory.h"
 
 struct text {
@@ -47,6 +49,7 @@ static inline char *text_string(struct text *text)
 }
 
 void text_printf(struct text *text, const char *format, ...) PRINTF(2, 3);
+void text_vprintf(struct text *text, const char *format, va_list arguments) PRINTF(2, 0);
 void text_add_integer(struct text *text, uint128 value);
 /* Writes value / 10^decimals exactly, with no trailing zeros. At most 18 decimals. */
 void text_add_fixed(struct text *text, uint128 value, unsigned decimals);

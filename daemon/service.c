@@ -63,6 +63,18 @@ static void on_watchdog(UNUSED int fd, UNUSED short what, UNUSED void *context)
 	sd_notify(false, "WATCHDOG=1");
 }
 
+/* A quarter of a million counters take a while to open, which is not a hang. */
+static void still_working(void)
+{
+	static uint64_t last;
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	if (now - last < SECOND)
+		return;
+	last = now;
+	on_watchdog(-1, 0, NULL);
+}
+
 static void on_stop(UNUSED int signal, UNUSED short what, void *context)
 {
 	event_base_loopbreak(((struct service *)context)->loop);
@@ -133,6 +145,7 @@ static void add_handlers(struct service *service)
 		struct timeval period = duration_timeval(watchdog * MICROSECOND / 2);
 
 		add_handler(service, ON_WATCHDOG, -1, 0, on_watchdog, &period);
+		service->monitor->counters.still_working = still_working;
 	}
 	service->hotplug = hotplug_new(service->loop, on_hotplug, service);
 }

@@ -7,9 +7,11 @@
 
 typedef ARRAY(struct group *) group_array;
 
-/* Starts zeroed but for `loop`. Others only read it. */
+/* Starts zeroed but for the first two members. Others only read it. */
 struct counters {
 	struct event_base *loop;
+	void (*still_working)(
+		void); /* or NULL; called often while many counters are being opened */
 	const struct plan *plan;
 	struct ledger ledger;
 	struct marks marks;

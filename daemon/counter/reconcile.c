@@ -133,6 +133,8 @@ static void open_group(struct change *change, size_t position, int cpu)
 	}
 	if (missing == 0)
 		return;
+	if (change->counters->still_working)
+		change->counters->still_working();
 
 	AUTO_FREE struct group *group =
 		xcalloc(1, sizeof(*group) + planned->sources.count * sizeof(struct counter));

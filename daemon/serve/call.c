@@ -44,8 +44,7 @@ static void finish(struct call *call, bool continues)
 		text_free(out);
 		snapshot_free(&server->snapshot);
 	}
-	if (!continues)
-		connection_resume(connection);
+	connection->answering &= continues;
 }
 
 void call_reply(struct call *call)

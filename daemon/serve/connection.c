@@ -1,24 +1,21 @@
 #include "daemon/serve/connection.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/duration.h"
 
 enum {
 	READ_SIZE = 2048,
-	ACCEPTS_PER_TURN = 16,
-	SPARE_DESCRIPTORS = 16,
+
 	/* Closing with input unread would reset the connection and lose the reply, so some is read.
 	 */
 	DISCARD_LIMIT = 4 << 20,
 };
 
-#define ACCEPT_REST (50 * MILLISECOND)
+/* How long callers without privilege may keep the loop before it looks at everything else. */
+#define SHARE (2 * MILLISECOND)
 
-static LIST_HEAD(, listener) listeners;
 static size_t waiting; /* bytes of output and held memory, over all connections */
 
 static void next_turn(struct connection *connection)
@@ -55,6 +52,8 @@ int connection_take_socket(struct connection *connection)
 	if (!connection->dropped) {
 		connection->dropped = true;
 		connection->listener->count--;
+		if (connection->queued)
+			TAILQ_REMOVE(&connection->listener->queue, connection, queue_link);
 		waiting -= connection->held;
 		connection->held = 0;
 		discard_output(connection);
@@ -69,7 +68,7 @@ void connection_drop(struct connection *connection)
 	AUTO_CLOSE int fd = connection_take_socket(connection);
 }
 
-static void connection_free(struct connection *connection)
+void connection_free(struct connection *connection)
 {
 	connection_drop(connection);
 	if (connection->listener->protocol->part)
@@ -83,25 +82,16 @@ static void connection_free(struct connection *connection)
 	free(connection);
 }
 
-/* Past the limit, those who have been slowest to read give way, and the privileged last. */
-static void shed_load(const struct connection *asking)
+size_t connections_waiting(void)
 {
-	struct listener *listener;
-	struct connection *connection;
-
-	for (enum rank rank = RANK_ANYONE; rank <= asking->rank && waiting > WAITING_LIMIT; rank++)
-		LIST_FOREACH (listener, &listeners, link)
-			TAILQ_FOREACH (connection, &listener->connections, link)
-				if (waiting > WAITING_LIMIT && connection != asking &&
-				    connection->rank == rank && rank != RANK_LEASE &&
-				    connection->output.length + connection->held > 0)
-					connection_drop(connection);
+	return waiting;
 }
 
 static void account(struct connection *connection, size_t before, size_t after)
 {
 	waiting += after - before;
-	shed_load(connection);
+	if (waiting > WAITING_LIMIT)
+		listeners_shed_load(connection);
 	if (waiting > WAITING_LIMIT && after > before && connection->rank != RANK_LEASE)
 		connection_drop(connection);
 }
@@ -166,13 +156,6 @@ void connection_finish(struct connection *connection)
 	end_output(connection);
 }
 
-void connection_resume(struct connection *connection)
-{
-	if (connection->answering)
-		next_turn(connection);
-	connection->answering = false;
-}
-
 /* A peer that only closed its own direction still wants the answer. */
 static bool peer_is_gone(const struct connection *connection)
 {
@@ -181,15 +164,42 @@ static bool peer_is_gone(const struct connection *connection)
 	return poll(&state, 1, 0) != 0;
 }
 
+/* Returns the length of the request that it served, if any. */
+static size_t work(struct connection *connection)
+{
+	struct listener *listener = connection->listener;
+	bool has_request = !connection->finishing && !connection->answering &&
+			   connection->output.length == 0 && connection->input.length > 0;
+	bool limited = connection->rank == RANK_ANYONE;
+	size_t served = 0;
+
+	if (connection->queued || (!has_request && !connection->due))
+		return 0;
+	if (limited && listener->spent >= SHARE) {
+		connection->queued = true;
+		TAILQ_INSERT_TAIL(&listener->queue, connection, queue_link);
+		return 0;
+	}
+
+	uint64_t start = clock_now(CLOCK_MONOTONIC);
+
+	connection->due = false;
+	if (has_request)
+		served = listener->protocol->serve(connection);
+	else
+		listener->protocol->proceed(connection);
+	if (limited && (listener->spent += clock_now(CLOCK_MONOTONIC) - start) >= SHARE)
+		event_add(listener->next_share, &(struct timeval){ 0 });
+	return served;
+}
+
 static void take_turn(struct connection *connection)
 {
 	const struct protocol *protocol = connection->listener->protocol;
 	struct text *input = &connection->input;
-	size_t served = 0;
+	bool was_answering = connection->answering;
+	size_t served = work(connection);
 
-	if (!connection->finishing && !connection->answering && connection->output.length == 0 &&
-	    input->length > 0)
-		served = protocol->serve(connection);
 	if (connection->finishing) {
 		connection->discarded += input->length;
 		served = input->length;
@@ -200,8 +210,9 @@ static void take_turn(struct connection *connection)
 	if (connection->dropped)
 		return;
 
-	bool has_more = served > 0 && input->length > 0;
-	bool is_done = !has_more && connection->output.length == 0 && !connection->answering;
+	bool has_more = (served > 0 || was_answering != connection->answering) && input->length > 0;
+	bool is_done = !has_more && !connection->queued && connection->output.length == 0 &&
+		       !connection->answering;
 
 	if (connection->discarded > DISCARD_LIMIT ||
 	    (connection->at_end &&
@@ -212,6 +223,26 @@ static void take_turn(struct connection *connection)
 	set_reading(connection, !connection->at_end && input->length <= protocol->input_limit);
 	if (has_more)
 		next_turn(connection);
+}
+
+void connection_proceed(struct connection *connection)
+{
+	connection->due = true;
+	if (!connection->dropped)
+		take_turn(connection);
+}
+
+void connections_take_next_share(UNUSED int fd, UNUSED short what, void *context)
+{
+	struct listener *listener = context;
+	struct connection *connection;
+
+	listener->spent = 0;
+	while (listener->spent < SHARE && (connection = TAILQ_FIRST(&listener->queue))) {
+		TAILQ_REMOVE(&listener->queue, connection, queue_link);
+		connection->queued = false;
+		take_turn(connection);
+	}
 }
 
 static void on_turn(UNUSED int fd, UNUSED short what, void *context)
@@ -254,173 +285,20 @@ static void on_writable(UNUSED int fd, UNUSED short what, void *context)
 	take_turn(connection);
 }
 
-/* The longest idle of the lowest rank; first from a user who holds more than half. */
-static struct connection *choose_victim(struct listener *listener, enum rank highest, uid_t user)
+struct connection *connection_new(struct listener *listener, int fd)
 {
-	struct connection *connection, *victim = NULL, *own = NULL;
-	size_t own_count = 0;
-
-	TAILQ_FOREACH (connection, &listener->connections, link) {
-		if (connection->dropped || connection->rank > highest ||
-		    connection->rank == RANK_LEASE)
-			continue;
-		if (!victim || connection->rank < victim->rank)
-			victim = connection;
-		if (connection->user == user && own_count++ == 0)
-			own = connection;
-	}
-	return own && own_count > listener->count / 2 && own->rank == victim->rank ? own : victim;
-}
-
-static void admit(struct listener *listener, int fd)
-{
-	const struct protocol *protocol = listener->protocol;
-	struct connection *connection = xcalloc(1, protocol->size);
+	struct connection *connection = xcalloc(1, listener->protocol->size);
+	struct event_base *loop = listener->loop;
 
 	connection->listener = listener;
 	connection->fd = fd;
-	connection->readable =
-		event_new(listener->loop, fd, EV_READ | EV_PERSIST, on_readable, connection);
-	connection->writable =
-		event_new(listener->loop, fd, EV_WRITE | EV_PERSIST, on_writable, connection);
-	connection->turn = evtimer_new(listener->loop, on_turn, connection);
+	connection->readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, connection);
+	connection->writable = event_new(loop, fd, EV_WRITE | EV_PERSIST, on_writable, connection);
+	connection->turn = evtimer_new(loop, on_turn, connection);
 	if (listener->tls)
 		connection->tls = tls_stream_new(listener->tls, fd);
-	if (protocol->greet)
-		protocol->greet(connection);
-
-	struct connection *victim =
-		listener->count < CONNECTION_LIMIT
-			? NULL
-			: choose_victim(listener, connection->rank, connection->user);
-
-	if (victim)
-		connection_drop(victim);
-	TAILQ_INSERT_TAIL(&listener->connections, connection, link);
-	listener->count++;
+	if (listener->protocol->greet)
+		listener->protocol->greet(connection);
 	set_reading(connection, true);
-	if (listener->count > CONNECTION_LIMIT && connection->rank == RANK_ANYONE && !victim) {
-		send(fd, protocol->busy_reply, protocol->busy_reply_size, MSG_NOSIGNAL);
-		connection_drop(connection);
-	}
-}
-
-/* Out of descriptors: the newcomer may be root, and cannot be told apart until it is accepted. */
-static bool free_a_descriptor(void)
-{
-	struct listener *listener, *fullest = NULL;
-	struct connection *victim = NULL;
-
-	for (enum rank rank = RANK_ANYONE; rank < RANK_LEASE && !victim; rank++)
-		LIST_FOREACH (listener, &listeners, link) {
-			struct connection *found = choose_victim(listener, rank, (uid_t)-1);
-
-			if (found && (!fullest || listener->count > fullest->count)) {
-				fullest = listener;
-				victim = found;
-			}
-		}
-	if (victim)
-		connection_drop(victim);
-	return victim;
-}
-
-/* The last few descriptors are for planning again. A new one is always the lowest that is free. */
-static int keep_clear_of_limit(int fd)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 ||
-	    (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur || !free_a_descriptor())
-		return fd;
-
-	AUTO_CLOSE int high = fd;
-
-	return fcntl(high, F_DUPFD_CLOEXEC, 0);
-}
-
-static void on_acceptable(int fd, UNUSED short what, void *context)
-{
-	struct listener *listener = context;
-
-	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-		int accepted = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-		if (accepted >= 0 && (accepted = keep_clear_of_limit(accepted)) >= 0) {
-			admit(listener, accepted);
-			continue;
-		}
-		/* With no descriptor free, accept() fails even if nobody is waiting. */
-		if (errno == EAGAIN || errno == ECONNABORTED || i > 0 ||
-		    (errno == EMFILE && free_a_descriptor()))
-			return;
-
-		struct timeval rest = duration_timeval(ACCEPT_REST);
-
-		event_del(listener->acceptable);
-		event_add(listener->rested, &rest);
-		return;
-	}
-}
-
-static void on_rested(UNUSED int fd, UNUSED short what, void *context)
-{
-	struct listener *listener = context;
-
-	if (listener->acceptable)
-		event_add(listener->acceptable, NULL);
-}
-
-struct listener *listener_new(struct event_base *loop, const struct protocol *protocol,
-			      void *context)
-{
-	struct listener *listener = xcalloc(1, sizeof(*listener));
-
-	listener->loop = loop;
-	listener->protocol = protocol;
-	listener->context = context;
-	listener->rested = evtimer_new(loop, on_rested, listener);
-	TAILQ_INIT(&listener->connections);
-	LIST_INSERT_HEAD(&listeners, listener, link);
-	return listener;
-}
-
-void listener_set_socket(struct listener *listener, int fd)
-{
-	if (listener->acceptable) {
-		AUTO_CLOSE int old = event_get_fd(listener->acceptable);
-
-		event_free(TAKE(listener->acceptable));
-	}
-	if (fd < 0)
-		return;
-	evutil_make_socket_nonblocking(fd);
-	listener->acceptable =
-		event_new(listener->loop, fd, EV_READ | EV_PERSIST, on_acceptable, listener);
-	event_add(listener->acceptable, NULL);
-}
-
-void listener_free(struct listener *listener)
-{
-	if (!listener)
-		return;
-	for (struct connection *connection = TAILQ_FIRST(&listener->connections), *next; connection;
-	     connection = next) {
-		next = TAILQ_NEXT(connection, link);
-		connection_free(connection);
-	}
-	listener_set_socket(listener, -1);
-	event_free(listener->rested);
-	LIST_REMOVE(listener, link);
-	free(listener);
-}
-
-size_t connections_open(void)
-{
-	const struct listener *listener;
-	size_t count = 0;
-
-	LIST_FOREACH (listener, &listeners, link)
-		count += listener->count;
-	return count;
+	return connection;
 }

@@ -132,18 +132,21 @@ static void write_reading(struct session *session, const struct window *window, 
 		       window, session->level, counts);
 }
 
-static void on_timer(UNUSED int fd, UNUSED short what, void *context)
+static void on_timer(UNUSED int fd, UNUSED short what, void *session)
 {
-	struct session *session = context;
+	connection_proceed(session);
+}
 
-	if (session->connection.dropped)
-		return;
+void session_proceed(struct connection *connection)
+{
+	struct session *session = (struct session *)connection;
+
 	/* A reload may have changed the admin_group or the export level meanwhile. */
 	session_check_privilege(session);
 	if (session->own && !session->call.privilege)
 		call_fail(&session->call, ERROR_DENIED, "the caller is no longer privileged");
 	else if (may_see(&session->call, session->level))
-		session->on_timer(session);
+		session->answer(session);
 }
 
 static void answer_later(struct session *session, uint64_t delay, void (*answer)(struct session *))
@@ -151,7 +154,7 @@ static void answer_later(struct session *session, uint64_t delay, void (*answer)
 	struct timeval wait = duration_timeval(delay);
 
 	session->timer = session->timer ?: evtimer_new(session->call.loop, on_timer, session);
-	session->on_timer = answer;
+	session->answer = answer;
 	session->connection.answering = true;
 	/* The loop's idea of the time is from before this turn's work. */
 	event_base_update_cache_time(session->call.loop);

@@ -200,6 +200,7 @@ static const struct protocol protocol = {
 	.input_limit = VARLINK_REQUEST_LIMIT,
 	.greet = greet,
 	.serve = serve,
+	.proceed = session_proceed,
 	.part = part,
 	.busy_reply = busy_reply,
 	.busy_reply_size = sizeof(busy_reply),

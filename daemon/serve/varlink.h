@@ -34,7 +34,7 @@ struct session {
 	struct mark *mark;
 	/* For an answer that comes later, or again and again: */
 	struct event *timer;
-	void (*on_timer)(struct session *session);
+	void (*answer)(struct session *session);
 	enum level level;
 	uint64_t interval;
 	uint64_t due;
@@ -60,6 +60,7 @@ typedef void method_function(struct call *call);
 
 /* method_read.c */
 method_function method_snapshot, method_watch, method_mark, method_measure, method_cgroups;
+void session_proceed(struct connection *connection);
 /* The daemon's own events, as this caller may see them now. */
 struct window call_read(const struct call *call);
 /* method_history.c, method_status.c, method_list.c and method_control.c */

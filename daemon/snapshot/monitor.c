@@ -37,6 +37,7 @@ struct monitor *monitor_new_child(struct monitor *parent)
 		monitor_new(parent->counters.loop, parent->sysfs, parent->cpuinfo);
 
 	monitor->parent = parent;
+	monitor->counters.still_working = parent->counters.still_working;
 	monitor->paused = parent->paused;
 	LIST_INSERT_HEAD(&parent->children, monitor, sibling);
 	return monitor;

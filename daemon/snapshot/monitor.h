@@ -11,7 +11,7 @@ enum {
 	RECENT_MARKS = 3
 };
 
-/* Others only read it, but for `logs`. */
+/* Others only read it, but for `logs` and `counters.still_working`. */
 struct monitor {
 	struct monitor *parent;
 	LIST_HEAD(, monitor) children;

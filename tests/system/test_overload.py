@@ -2,6 +2,8 @@
 
 import contextlib
 import resource
+import select
+import signal
 import socket
 import struct
 import time
@@ -97,6 +99,20 @@ def test_unread_replies_are_bounded(simulated, crowd, kind, request_bytes):
     assert_asleep(daemon)
     assert daemon.proc_status("VmHWM") - before < (64 + 40) << 10
     assert len(daemon.call("Snapshot", by="cpu")["domains"]) == 256
+
+
+def test_a_crowd_of_heavy_requests_does_not_go_before_root(simulated, crowd):
+    daemon = simulated("--export", "cpu", "-e", "sim:*", sysfs={"cores": 64, "tracepoints": 100}, scenario="descriptors 100000")
+    strangers = crowd(daemon, "varlink", 200)
+    with daemon.connect() as owner:
+        wait_for(lambda: owner.call("Status")["cost"]["connections"] == 201)
+        daemon.process.send_signal(signal.SIGSTOP)
+        for connection in strangers:
+            connection.sendall(SNAPSHOT)
+        owner.send("org.varlink.service.GetInfo")
+        daemon.process.send_signal(signal.SIGCONT)
+        owner.receive()
+        assert len(select.select(strangers, [], [], 0)[0]) < 100
 
 
 def test_a_watcher_that_never_reads_is_skipped(daemon):

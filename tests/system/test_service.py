@@ -88,7 +88,8 @@ def test_notifications_and_the_watchdog(daemon, scratch):
         manager.bind(str(scratch / "notify"))
         manager.settimeout(15)
         pmcmond = daemon("--interval", "off", env={**os.environ, "NOTIFY_SOCKET": str(scratch / "notify"), "WATCHDOG_USEC": "400000"})
-        assert [manager.recv(99) for _ in range(2)] == [b"READY=1", b"WATCHDOG=1"]
+        assert set(iter(lambda: manager.recv(99), b"READY=1")) <= {b"WATCHDOG=1"}
+        assert manager.recv(99) == b"WATCHDOG=1"
         pmcmond.call("Reload")
         pmcmond.stop()
         messages = [message.split(b"=")[0] for message in iter(lambda: manager.recv(99), b"STOPPING=1")]
