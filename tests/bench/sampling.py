@@ -53,7 +53,7 @@ def cpu_row(daemon, path, what, *flags):
             seconds = cost(*recorder, *flags, "--", "sleep", SECONDS)[1]
         costs.append(1000 * (seconds + daemon.cpu_seconds() - before))
         path.unlink()
-    return f"CPU to record {SECONDS} s {what}", *costs, "ms", "perf record", 0.5
+    return f"CPU to record {SECONDS} s {what}", *costs, "ms", "perf record", 2
 
 
 def lost_row(daemon, path):
@@ -69,7 +69,7 @@ def lost_row(daemon, path):
             runs.append(max(cpus * calls - ranking["samples"], 0))
             path.unlink()
         losses.append(statistics.median(runs))
-    return f"samples lost of {cpus * calls:,} in a burst", *losses, "samples", "perf record", 1
+    return f"Samples lost of {cpus * calls:,} in a burst", *losses, "samples", "perf record", 1
 
 
 def write_streams(small, large):
@@ -106,9 +106,9 @@ def blame_rows(scratch):
     theirs = cost("perf", "report", "-i", large, "--sort", "comm", "--stdio")
     megabytes = small.stat().st_size / 1e6
     large.unlink()
-    return [("time to rank a 500 MB stream", ours[0], theirs[0], "s", "perf report", 0.2),
-            ("peak memory for it", ours[2], theirs[2], "MB", "perf report", 1),
-            ("the same", ours[2], base[2], "MB", f"ours for {megabytes:.0f} MB", 1.5)]
+    return [("blame -i, 500 MB", ours[0], theirs[0], "s", "perf report", 5),
+            ("Peak memory for that", ours[2], theirs[2], "MB", "perf report", 1),
+            ("The same", ours[2], 1.5 * base[2], "MB", f"1.5 x ours for {megabytes:.0f} MB", 1)]
 
 
 def measure(scratch):

@@ -1,0 +1,129 @@
+pmcmond(8)
+
+# NAME
+
+pmcmond - keep performance counters running, and serve their sums per package
+
+# SYNOPSIS
+
+*pmcmond* [*-c* _FILE_] [*-e* _EVENTS_]... [*-p* _PROFILE_]... [_OPTION_]...
+
+*pmcmond* [_OPTION_]... *--check* | *--plan* | *--doctor*
+
+# DESCRIPTION
+
+*pmcmond* counts perf events on every selected CPU. It serves their sums as JSON
+on a Unix socket, for *pmcctl*(1), and as Prometheus metrics over HTTP. It stays
+in the foreground and logs to standard error.
+
+An event that this machine cannot count gets a state and a reason, and stops
+nothing else. If nothing at all can be counted, the daemon exits.
+
+# OPTIONS
+
+Flags beat files. *pmcmond.conf*(5) describes the values.
+
+*-c*, *--config* _FILE_
+	Read _FILE_ and _FILE_.d/\*.conf. By default _/etc/pmcmon/pmcmond.conf_, if it
+	exists.
+
+*-e*, *--event* _EVENTS_
+	Count these, written as for *perf stat -e*.
+
+*-p*, *--profile* _PROFILE_
+	Count a profile's events and compute its metrics. *default* applies when
+	nothing names an event or a profile.
+
+*--socket* _PATH_
+	The Unix socket. A stale one is replaced; a live daemon's is not.
+
+*--listen* _ADDRESS_|*off*
+	Where HTTP serves _/metrics_ and _/healthz_. By default 127.0.0.1:10762.
+
+*--interval* _DURATION_|*off*
+	The background sweep, for rates and history.
+
+*--cpus* _LIST_|*all*|*housekeeping*
+	Where to count. By default isolated and nohz_full CPUs are left alone.
+
+*--export* _LEVEL_
+	The level of the Prometheus series.
+
+*--check*
+	Read the configuration, try its events, and exit.
+
+*--plan*
+	Print what would be opened, as JSON. It opens nothing and needs no privilege,
+	so its groups follow a cautious guess at the PMU's size, and *ok* means that
+	a name resolves.
+
+*--doctor* [*--json*]
+	Say what cannot be counted, why, and what would mend it.
+
+*--sysfs* _DIR_, *--cpuinfo* _FILE_
+	Stand for _/sys_ and _/proc/cpuinfo_, to plan for another machine's dump.
+
+*-h*, *--help*, *-V*, *--version*
+	Print that, and exit.
+
+# SIGNALS
+
+*SIGHUP*
+	Reload. Events that stay keep their totals, and clients stay connected. If
+	the files are refused, the running configuration stays. Only _socket_ needs
+	a restart.
+
+*SIGTERM*, *SIGINT*
+	Stop.
+
+# PRIVILEGES
+
+Counting needs *CAP_PERFMON*, or *CAP_SYS_ADMIN* where
+_kernel.perf_event_paranoid_ is above 2, as on Debian and Ubuntu. Tracepoints
+need *CAP_DAC_READ_SEARCH* or root. Cgroups, and reading a CPU in one interrupt,
+need *CAP_BPF*.
+
+Once its sockets are open, the process that parses requests keeps only
+*CAP_PERFMON* and *CAP_BPF*; a helper process keeps the other two. So a reload
+can read only files that the daemon's user may read.
+
+# SOCKET ACTIVATION
+
+Passed sockets named *varlink* and *metrics* take the place of _socket_ and
+_listen_.
+
+# LIMITS
+
+Past a limit comes a refusal that names it.
+
+- A configuration file: 1 MiB.
+- Events after expansion: 4,096. In one group: 256. Formula nesting: 64.
+- CPUs: 8,192. Events times CPUs: 262,144, with a descriptor each. The soft
+  descriptor limit is raised to the hard one.
+- History: 1 GiB in memory, and 2,000,000 points in a reply.
+- A Varlink request: 64 KiB. HTTP headers: 16 KiB.
+- Connections: 256 on each listener. The longest idle gives way, a lease never
+  does, and a privileged caller always gets in.
+- Replies waiting to be read: 64 MiB in all. The slowest readers give way.
+- Cgroups: 4,096. Leases: 1,024.
+
+# FILES
+
+_/etc/pmcmon/pmcmond.conf_, _/etc/pmcmon/pmcmond.conf.d/\*.conf_
+	The configuration.
+
+_/run/pmcmon/pmcmon.sock_
+	The socket.
+
+_/run/pmcmon/pmcmon.sock.leases/_
+	A file for each named lease, read at the start. It is empty, or holds the
+	lease's end in microseconds since 1970.
+
+# EXIT STATUS
+
+0 is success and 1 a failure. 2 is bad usage or a refused configuration. With
+*--check* and *--doctor*, 1 means that something cannot be counted here.
+
+# SEE ALSO
+
+*pmcctl*(1), *pmcmond.conf*(5), *perf-stat*(1), *perf_event_open*(2)
