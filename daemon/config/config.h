@@ -88,6 +88,7 @@ struct config {
 	string_array peaks; /* globs over event names */
 	ARRAY(struct config_metric) metrics;
 	struct lookup metric_positions;
+	size_t term_count; /* of all formulas, with the metrics that they name written out */
 
 	/* Off unless there is a match. */
 	struct {

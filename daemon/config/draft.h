@@ -85,4 +85,4 @@ int draft_read_profile(struct draft *draft, const struct profile *profile, const
 const struct profile *profile_find(const char *name, bool parts, struct error *error);
 
 /* Refuses metrics that refer back to themselves, or that are too large when written out. */
-int metrics_check(const struct config *config, struct error *error);
+int metrics_check(struct config *config, struct error *error);

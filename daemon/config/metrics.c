@@ -104,17 +104,16 @@ static int measure_metric(struct walk *walk, size_t position, unsigned above)
 	return 0;
 }
 
-int metrics_check(const struct config *config, struct error *error)
+int metrics_check(struct config *config, struct error *error)
 {
 	AUTO_FREE struct extent *extents = xcalloc(config->metrics.count + 1, sizeof(*extents));
 	struct walk walk = { .config = config, .extents = extents, .error = error };
-	size_t nodes = 0;
 
 	for (size_t i = 0; i < config->metrics.count; i++) {
 		if (measure_metric(&walk, i, 0) < 0)
 			return -EINVAL;
-		nodes += extents[i].nodes;
-		if (nodes > WRITTEN_OUT_LIMIT)
+		config->term_count += extents[i].nodes;
+		if (config->term_count > WRITTEN_OUT_LIMIT)
 			return fail(error,
 				    "%s: the metrics, written out, are past the limit of %d terms",
 				    config->metrics.items[i].origin, WRITTEN_OUT_LIMIT);

@@ -13,9 +13,13 @@
 /* Two samples at Prometheus's default of a scrape a minute. */
 #define WINDOW "2m"
 
-/* A longer operand gets a rule of its own. Some are written twice, which nesting would compound. */
 enum {
-	OPERAND_LIMIT = 4000
+	/* A longer operand gets a rule of its own. Some are written twice, and nesting compounds.
+	 */
+	OPERAND_LIMIT = 4000,
+	/* Any caller may ask for the rules, and the loop waits while they are written. */
+	TERM_LIMIT = 32768,
+	TEXT_LIMIT = 8 << 20,
 };
 
 struct rule {
@@ -33,6 +37,7 @@ struct writer {
 	struct survey survey;
 	struct rule *rules; /* by metric */
 	size_t part_count;
+	size_t spent; /* bytes in all subexpressions so far */
 };
 
 /* A formula being translated. */
@@ -212,8 +217,8 @@ static struct promql translate_operation(struct writer *writer, struct context c
 			     as_vector(writer, operands[2]));
 }
 
-static struct promql translate(struct writer *writer, struct context context,
-			       const struct formula *node)
+static struct promql translate_node(struct writer *writer, struct context context,
+				    const struct formula *node)
 {
 	if (!node->operands[0] && !survey_tree(&writer->survey, context.metric, node).possible)
 		return (struct promql){ 0 };
@@ -246,6 +251,17 @@ static struct promql translate(struct writer *writer, struct context context,
 	default:
 		return translate_operation(writer, context, node);
 	}
+}
+
+static struct promql translate(struct writer *writer, struct context context,
+			       const struct formula *node)
+{
+	struct promql value = { 0 };
+
+	if (writer->spent <= TEXT_LIMIT)
+		value = translate_node(writer, context, node);
+	writer->spent += value.text ? strlen(value.text) : 0;
+	return writer->spent <= TEXT_LIMIT ? value : (struct promql){ 0 };
 }
 
 static struct promql translate_alternative(struct writer *writer,
@@ -334,11 +350,13 @@ static void name_rules(struct writer *writer)
 	}
 }
 
-void rules_write(struct text *out, const struct plan *plan)
+const char *rules_write(struct text *out, const struct plan *plan)
 {
 	const struct config *config = plan->config;
 	struct writer writer = { .out = out, .config = config };
 
+	if (config->term_count > TERM_LIMIT)
+		return "the metrics, written out, are past the limit of 32768 terms for rules";
 	writer.inputs = rule_inputs_new(&writer.arena, plan);
 	writer.rules = ARENA_NEW(&writer.arena, struct rule, config->metrics.count);
 	name_rules(&writer);
@@ -353,4 +371,8 @@ void rules_write(struct text *out, const struct plan *plan)
 	if (config->cgroups.matches.count > 0)
 		write_group(&writer, rule_scope_cgroup(&writer.arena, config));
 	arena_free(&writer.arena);
+	if (writer.spent <= TEXT_LIMIT)
+		return NULL;
+	out->length = 0;
+	return "the rules, with their subexpressions, are past the limit of 8 MiB";
 }
