@@ -7,6 +7,7 @@ struct listing {
 	struct lookup seen;
 	catalogue_visitor *visit;
 	void *context;
+	bool has_cores; /* without a core PMU, nothing counts the hardware and cache events */
 };
 
 static void add(struct listing *listing, const char *name, const char *kind,
@@ -16,6 +17,14 @@ static void add(struct listing *listing, const char *name, const char *kind,
 		return;
 	folded_set(&listing->seen, &listing->arena, name, 0);
 	listing->visit(listing->context, name, kind, description ?: "");
+}
+
+static void add_generic(void *context, const char *name, const char *kind, const char *description)
+{
+	struct listing *listing = context;
+
+	if (listing->has_cores || streq(kind, "software"))
+		listing->visit(listing->context, name, kind, description);
 }
 
 static void add_vendor(void *listing, const char *name, const char *description)
@@ -49,10 +58,12 @@ static void add_tracepoints(struct listing *listing, struct tracepoints *tracepo
 int resolver_list(struct resolver *resolver, bool tracepoints, catalogue_visitor *visit,
 		  void *context, struct error *error)
 {
-	struct listing listing = { .visit = visit, .context = context };
+	struct listing listing = { .visit = visit,
+				   .context = context,
+				   .has_cores = resolver->machine->core_pmu_count > 0 };
 	int result = 0;
 
-	generic_list(false, visit, context);
+	generic_list(false, add_generic, &listing);
 	FOR_EACH (lexicon, &resolver->lexicons)
 		add_kernel_aliases(&listing, *lexicon);
 	FOR_EACH (lexicon, &resolver->lexicons)

@@ -153,6 +153,29 @@ static const char *vendor_remedy(const struct resolver *resolver, struct arena *
 		*resolver->tables_path ? resolver->tables_path : "the folder that `tables` names");
 }
 
+/* "sched:sched_switch" for "sched_switch", or NULL. */
+static const char *complete_tracepoint(struct resolver *resolver, const char *name,
+				       struct arena *arena)
+{
+	tracepoint_array found = { 0 };
+
+	if (strchr(name, '_') && !strchr(name, '.') &&
+	    tracepoints_open(&resolver->tracepoints, arena).state == STATE_OK)
+		tracepoints_match(&resolver->tracepoints, "*", name, arena, &found);
+	if (found.count == 0)
+		return NULL;
+	return arena_printf(arena, "%s:%s", found.items->system, found.items->name);
+}
+
+/* A formula reads context-switches as a difference, and so asks for "context". */
+static bool was_cut_at_dash(const struct suggestion *suggestion)
+{
+	const char *rest =
+		suggestion->count ? after_prefix(suggestion->names[0], suggestion->wanted) : NULL;
+
+	return rest && *rest == '-';
+}
+
 struct verdict missing_event(struct resolver *resolver, const char *pmu,
 			     const lexicon_array *lexicons, const char *name, struct arena *arena)
 {
@@ -173,8 +196,15 @@ struct verdict missing_event(struct resolver *resolver, const char *pmu,
 	if (generic_find(name, &generic) == -EINVAL)
 		return VERDICT(arena, STATE_UNKNOWN,
 			       "no event is named '%s': that cache has no such operation", name);
-	if (resolver->searches++ < SEARCH_LIMIT)
+	if (resolver->searches++ < SEARCH_LIMIT) {
+		const char *tracepoint = pmu ? NULL : complete_tracepoint(resolver, name, arena);
+
+		if (tracepoint)
+			return VERDICT(arena, STATE_UNKNOWN,
+				       "no event is named '%s'; did you mean '%s'?", name,
+				       tracepoint);
 		offer_events(resolver, !pmu, lexicons, &suggestion);
+	}
 	if (pmu)
 		text_printf(&reason, "the PMU %s has no event or term named '%s'", pmu, name);
 	else
@@ -183,6 +213,8 @@ struct verdict missing_event(struct resolver *resolver, const char *pmu,
 		text_printf(&reason, " on this CPU (%s%s%s)", machine->cpu_id,
 			    *machine->cpu_id ? ", " : "", machine->model);
 	text_add(&reason, suggestion_phrase(&suggestion));
+	if (!pmu && was_cut_at_dash(&suggestion))
+		text_add(&reason, " (a formula writes '-' as '\\-')");
 	return (struct verdict){
 		STATE_UNKNOWN,
 		arena_strdup(arena, text_string(&reason)),

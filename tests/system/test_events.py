@@ -159,6 +159,8 @@ def test_an_error_points_at_its_column(text, column, cause):
     ("cpy/event=1/", "unknown", "did you mean 'cpu'?"),
     ("sched:sched_swich", "unknown", "did you mean 'sched:sched_switch'?"),
     ("shed:sched_switch", "unknown", "did you mean 'sched:sched_switch'?"),
+    ("sched_switch", "unknown", "did you mean 'sched:sched_switch'?"),
+    ("context", "unknown", r"'context-switches'? (a formula writes '-' as '\-')"),
     ("cpu/umask=256/", "unknown", "8-bit"),
     ("cycles/cmask=1/", "unknown", "generic"),
     ("77:1", "unknown", "type 77"),
