@@ -46,7 +46,7 @@ static int print_sorted(struct output *output, const struct reply *reply, const 
 {
 	AUTO_READING struct reading reading = { 0 };
 	const struct item *item = NULL;
-	int r = reading_load(&reading, reply, output->only, error)
+	int r = output_load(output, &reading, reply, error)
 			?: find_sort_item(&reading, sort, &item, error);
 	size_t found = reading.domains.count;
 

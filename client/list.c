@@ -13,12 +13,23 @@ static const char *const kinds[] = {
 	"vendor", "tracepoint", "metric",   "profile",
 };
 
+/* Also in the plural, and as `perf list` shortens two of them. */
+static bool names_kind(const char *word, const char *kind)
+{
+	size_t length = strlen(kind);
+
+	if (strcasecmp(word, "hw") == 0 || strcasecmp(word, "sw") == 0)
+		return streq(kind, strcasecmp(word, "hw") == 0 ? "hardware" : "software");
+	return strncasecmp(word, kind, length) == 0 &&
+	       (!word[length] || strcasecmp(word + length, "s") == 0);
+}
+
 static int flag_kind(const char *argument, void *destination, struct error *error)
 {
 	struct suggestion near = { .wanted = argument };
 
 	for (size_t i = 0; i < LENGTH(kinds); i++) {
-		if (strcasecmp(argument, kinds[i]) == 0) {
+		if (names_kind(argument, kinds[i])) {
 			*(const char **)destination = kinds[i];
 			return 0;
 		}
@@ -114,7 +125,9 @@ int verb_list(int argc, char **argv)
 	if (r < 0)
 		return exit_status(r, &error);
 	pattern_prune(pattern, entries);
-	if (json)
+	if (kind && !json && !names && cJSON_GetArraySize(entries) == 0)
+		printf("Nothing of the kind '%s' is listed here.\n", kind);
+	else if (json)
 		exact_print(list);
 	else if (names)
 		print_names(entries);

@@ -58,6 +58,19 @@ static int run_verb(int argc, char **argv)
 	return EXIT_USAGE;
 }
 
+/* The options that most verbs share may also stand before the verb. Returns how many words do. */
+static int count_leading_options(int argc, char **argv)
+{
+	int at = 0;
+
+	while (at < argc && after_prefix(argv[at], "--"))
+		at += streq(argv[at], "--by") || streq(argv[at], "--only") ||
+				      streq(argv[at], "--socket")
+			      ? 2
+			      : 1;
+	return at;
+}
+
 static int dispatch(int argc, char **argv)
 {
 	int at = 1;
@@ -80,8 +93,17 @@ static int dispatch(int argc, char **argv)
 		puts("pmcctl " PMCMON_VERSION);
 		return EXIT_SUCCESS;
 	}
-	if (*word == '-')
+
+	int place = at + count_leading_options(argc - at, argv + at);
+
+	if (place < argc && *argv[place] != '-') {
+		char *verb = argv[place];
+
+		memmove(argv + at + 1, argv + at, (size_t)(place - at) * sizeof(*argv));
+		argv[at] = verb;
+	} else {
 		argv[--at] = (char *)verbs[0].name;
+	}
 	return run_verb(argc - at, argv + at);
 }
 

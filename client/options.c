@@ -70,6 +70,19 @@ int flag_milliseconds(const char *argument, void *destination, struct error *err
 	return duration_parse(spelled, destination, error);
 }
 
+int flag_interval(const char *argument, void *destination, struct error *error)
+{
+	const uint64_t *interval = destination;
+
+	if (flag_milliseconds(argument, destination, error) < 0)
+		return -EINVAL;
+	if (*interval < 10 * MILLISECOND || *interval > DAY)
+		return fail(error,
+			    "'%.64s' is not from 10ms to a day; a bare number is milliseconds",
+			    argument);
+	return 0;
+}
+
 int flag_level(const char *argument, void *destination, struct error *error)
 {
 	return level_parse(argument, destination, error);
@@ -113,8 +126,39 @@ static void print_help(const char *verb, const struct usage *usage, const struct
 	}
 }
 
+/* What to type in place of an option that `perf stat` or another verb has, or NULL. */
+static const char *find_advice(const char *option)
+{
+	static const struct {
+		const char *letter, *name, *advice;
+	} habits[] = {
+		{ "", "--per-socket", "the level is chosen with --by package" },
+		{ "", "--per-node", "the level is chosen with --by node" },
+		{ "", "--per-die", "the level is chosen with --by die" },
+		{ "", "--per-core", "the level is chosen with --by core" },
+		{ "-A", "--no-aggr", "the level is chosen with --by cpu" },
+		{ "-C", "--cpu", "--by cpu gives each CPU's counts" },
+		{ "-e", "--event",
+		  "`stat` and `watch` count other events, and --only picks the daemon's" },
+		{ "-I", "--interval-print", "`pmcctl watch -I` prints a reading each interval" },
+		{ "-G", "--cgroup", "`pmcctl cgroups` gives counts per cgroup" },
+		{ "", "--for-each-cgroup", "`pmcctl cgroups` gives counts per cgroup" },
+		{ "-M", "--metrics",
+		  "-p names a profile; `pmcctl list metric` shows which has what" },
+		{ "-t", "--tid", "counts are the whole machine's; `pmcctl blame` ranks tasks" },
+		{ "", "--pid", "counts are the whole machine's; `pmcctl blame` ranks tasks" },
+		{ "", "--filter", "a filter goes in an [event NAME] section of pmcmond.conf" },
+	};
+
+	for (size_t i = 0; i < LENGTH(habits); i++)
+		if (streq(option, habits[i].letter) || streq(option, habits[i].name))
+			return habits[i].advice;
+	return NULL;
+}
+
 /* `word` is the argument at which getopt_long() gave up. */
-static int explain_mistake(const struct grammar *grammar, const char *word, struct error *error)
+static int explain_mistake(const struct grammar *grammar, const char *verb, const char *word,
+			   struct error *error)
 {
 	const struct flag *flag = grammar_find(grammar, optopt);
 
@@ -122,19 +166,21 @@ static int explain_mistake(const struct grammar *grammar, const char *word, stru
 		return fail(error, "--%s needs its %s", flag->name, flag->argument);
 	if (flag)
 		return fail(error, "--%s takes no value", flag->name);
-	if (optopt)
-		return fail(error, "unknown option '-%c'", optopt);
 
-	AUTO_FREE char *name = xstrdup(word);
+	AUTO_FREE char *name = xstrdup(optopt ? (char[]){ '-', (char)optopt, '\0' } : word);
 	struct suggestion near = { .wanted = name };
 
 	*strchrnul(name, '=') = '\0';
-	for (size_t i = 0; i < grammar->count; i++) {
+	if (find_advice(name))
+		return fail(error, "%s has no option '%s'; %s", verb, name, find_advice(name));
+	for (size_t i = 0; !optopt && i < grammar->count; i++) {
 		char spelled[SUGGESTION_NAME_SIZE];
 
 		snprintf(spelled, sizeof(spelled), "--%s", grammar->flags[i].name);
 		suggestion_offer(&near, spelled);
 	}
+	if (near.count == 0)
+		return fail(error, "unknown option '%.64s'; see `pmcctl %s --help`", name, verb);
 	return fail(error, "unknown option '%.64s'%s", name, suggestion_phrase(&near));
 }
 
@@ -146,7 +192,7 @@ static int parse_flags(int argc, char **argv, const struct grammar *grammar, str
 		const struct flag *flag = grammar_find(grammar, key);
 
 		if (!flag)
-			return explain_mistake(grammar, argv[optind - 1], error);
+			return explain_mistake(grammar, argv[0], argv[optind - 1], error);
 		if (flag->parse(optarg, flag->destination, error) < 0)
 			return fail(error, "--%s: %s", flag->name, error->text);
 	}

@@ -22,6 +22,7 @@ flag_parser flag_strings;      /* string_array on the heap, one item for each us
 flag_parser flag_count;	       /* uint64_t, from 1 to 2^53 */
 flag_parser flag_duration;     /* uint64_t nanoseconds, above 0 */
 flag_parser flag_milliseconds; /* as a duration, but a bare number is perf's milliseconds */
+flag_parser flag_interval;     /* as milliseconds, from 10ms to a day */
 flag_parser flag_level;	       /* enum level */
 
 #define AUTO_STRINGS CLEANUP(strings_free)

@@ -4,12 +4,13 @@
 #include <libsmartcols/libsmartcols.h>
 #include <stdarg.h>
 
-#include "base/log.h"
 #include "client/terminal.h"
 
 enum {
 	NARROWEST_PROSE = 30,
 	NARROWEST_NAME = 12,
+	/* libsmartcols needs about a kilobyte for a row, so it gets this many at a time. */
+	BATCH_ROWS = 1024,
 };
 
 struct table_column {
@@ -26,10 +27,8 @@ struct table_cell {
 
 static void *or_exit(void *pointer)
 {
-	if (!pointer) {
-		log_error("out of memory");
-		exit(EXIT_FAILURE);
-	}
+	if (!pointer)
+		exit_out_of_memory();
 	return pointer;
 }
 
@@ -143,7 +142,7 @@ static void fit(struct table *table)
 }
 
 /* Takes one line's worth from the front of a cell, ending after a blank or a mark if it can. */
-static char *take_line(struct table *table, struct table_cell *cell, size_t width)
+static const char *take_line(struct table *table, struct table_cell *cell, size_t width)
 {
 	size_t length = terminal_fit(cell->text, width);
 	const char *start = cell->text;
@@ -158,7 +157,9 @@ static char *take_line(struct table *table, struct table_cell *cell, size_t widt
 	cell->text += length + strspn(start + length, " ");
 	while (length > 0 && start[length - 1] == ' ')
 		length--;
-	return arena_strndup(&table->arena, start, length);
+	table->scratch.length = 0;
+	text_append(&table->scratch, start, length);
+	return text_string(&table->scratch);
 }
 
 static void add_row(struct table *table, struct libscols_table *lines, struct table_cell *cells)
@@ -177,50 +178,79 @@ static void add_row(struct table *table, struct libscols_table *lines, struct ta
 	}
 }
 
-static struct libscols_table *lay_out(struct table *table)
+/* Its first line is blank and not for printing: it gives every batch the same widths. */
+static struct libscols_table *new_batch(struct table *table)
 {
 	struct libscols_table *lines = or_exit(scols_new_table());
-	struct table_cell *titles =
-		ARENA_NEW(&table->arena, struct table_cell, table->columns.count);
-	bool titled = false;
 
 	scols_table_enable_noheadings(lines, true);
 	scols_table_enable_noencoding(lines, true);
 	scols_table_enable_colors(lines, terminal_has_colour());
 	scols_table_set_termforce(lines, SCOLS_TERMFORCE_NEVER);
 	scols_table_set_column_separator(lines, "  ");
-	FOR_EACH (column, &table->columns) {
+	FOR_EACH (column, &table->columns)
 		or_exit(scols_table_new_column(lines, "", 0,
 					       column->kind == COLUMN_RIGHT ? SCOLS_FL_RIGHT : 0));
+
+	struct libscols_line *ruler = or_exit(scols_table_new_line(lines, NULL));
+
+	for (size_t i = 0; i < table->columns.count; i++)
+		scols_line_set_data(
+			ruler, i,
+			arena_printf(&table->arena, "%*s", (int)table->columns.items[i].width, ""));
+	return lines;
+}
+
+static void add_titles(struct table *table, struct libscols_table *lines)
+{
+	struct table_cell *titles =
+		ARENA_NEW(&table->arena, struct table_cell, table->columns.count);
+	bool titled = false;
+
+	FOR_EACH (column, &table->columns) {
 		titles[column - table->columns.items] =
 			(struct table_cell){ column->title, "bold" };
 		titled |= *column->title != '\0';
 	}
 	if (titled)
 		add_row(table, lines, titles);
-	for (size_t i = 0; i < table->cells.count; i += table->columns.count)
-		add_row(table, lines, &table->cells.items[i]);
-	return lines;
 }
 
-void table_print(struct table *table)
+static void print_batch(struct libscols_table *lines)
 {
 	AUTO_FREE char *text = NULL;
 
-	finish_row(table);
-	fit(table);
-
-	struct libscols_table *lines = lay_out(table);
-
 	scols_print_table_to_string(lines, &text);
 	scols_unref_table(lines);
-	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *text;) {
+
+	char *rest = text;
+
+	strsep(&rest, "\n");
+	for (char *line; (line = strsep(&rest, "\n"));) {
 		size_t length = strlen(line);
 
 		while (length > 0 && line[length - 1] == ' ')
 			length--;
 		printf("%.*s\n", (int)length, line);
 	}
+}
+
+void table_print(struct table *table)
+{
+	finish_row(table);
+	fit(table);
+
+	struct libscols_table *lines = new_batch(table);
+
+	add_titles(table, lines);
+	for (size_t row = 0; row < table->cells.count / table->columns.count; row++) {
+		if (row > 0 && row % BATCH_ROWS == 0) {
+			print_batch(lines);
+			lines = new_batch(table);
+		}
+		add_row(table, lines, &table->cells.items[row * table->columns.count]);
+	}
+	print_batch(lines);
 }
 
 void table_free(struct table *table)

@@ -18,15 +18,14 @@ static int follow(struct connection *connection, struct output *output, struct e
 int verb_watch(int argc, char **argv)
 {
 	AUTO_CONNECTION struct connection connection = CONNECTION_CLOSED;
-	AUTO_OWN_EVENTS struct own_events own = { 0 };
 	AUTO_TEXT struct text request = { 0 };
-	struct output output = { .by = LEVEL_COUNT, .repeated = true };
+	CLEANUP(output_free) struct output output = { .by = LEVEL_COUNT, .repeated = true };
 	uint64_t interval = SECOND, count = 0;
 	struct error error;
 	const struct flag flags[] = {
-		{ 'I', "interval", "DURATION", flag_milliseconds, &interval, "1s by default" },
+		{ 'I', "interval", "DURATION", flag_interval, &interval, "1s by default" },
 		{ 'n', "count", "COUNT", flag_count, &count, "stop after this many" },
-		OWN_EVENT_FLAGS(own),
+		OWN_EVENT_FLAGS(output),
 		LEVEL_FLAG(output),
 		TOTALS_FLAG(output),
 		OUTPUT_FLAGS(output),
@@ -41,7 +40,7 @@ int verb_watch(int argc, char **argv)
 
 	options_parse(argc, argv, &usage);
 	output_request(&output, &request);
-	own_events_request(&own, &request);
+	output_request_own(&output, &request);
 	json_integer(&request, "interval_usec", (int64_t)(interval / MICROSECOND));
 	if (count > 0)
 		json_integer(&request, "count", (int64_t)count);

@@ -11,7 +11,8 @@ pmcctl - show what the performance counters of each CPU package count
 # DESCRIPTION
 
 *pmcctl* asks *pmcmond*(8) for its counts and prints them. With no verb it does
-*show*. *pmcctl* _VERB_ *--help* lists a verb's options.
+*show*. *pmcctl* _VERB_ *--help* lists a verb's options. *--json*, *--csv*, *--by*
+and *--only* may also stand before the verb.
 
 Root, the daemon's own user and its *admin_group* are privileged. Other users
 change nothing and see no more than */metrics* shows: no level finer than the
@@ -116,8 +117,13 @@ then gives its final counts. The daemon needs a *[cgroups]* section.
 The whole machine's counts from just before _COMMAND_ starts to just after it
 ends, by *system* unless *--by* says otherwise. It exits with the command's
 status. *-a*, *-A*, *--per-socket*, *--per-node*, *--per-die* and *--per-core*
-mean what they do to *perf-stat*(1). Without privilege the counts start and end
-at the daemon's shared readings, so they cover up to *min_interval* more.
+mean what they do to *perf-stat*(1). Its *-d*, *-dd*, *-ddd*, *-T* and *--topdown*
+select the profiles *detailed*, *detailed2*, *detailed3*, *transactions* and
+*topdown*. Without privilege the counts start and end at the daemon's shared
+readings, so they cover up to *min_interval* more.
+
+A rate is for each second that passed, as in *show*. perf divides by the time of
+all the CPUs together, so its rates are smaller by their number.
 
 The report goes to standard error, or to _FILE_. *--json* and *--csv* go to
 standard output, and the command's own output then goes to standard error,
@@ -151,8 +157,9 @@ It needs no daemon.
 
 The events, metrics and profiles of this machine. _KIND_ is *hardware*,
 *software*, *cache*, *pmu*, *vendor*, *tracepoint*, *event* for all of those,
-*metric* or *profile*. A _PATTERN_ that is a kind means that kind. Tracepoints
-are listed for privileged users.
+*metric* or *profile*. A _PATTERN_ that is a kind, its plural, *hw* or *sw* means
+that kind. Hardware and cache events are listed where there is a core PMU, and
+tracepoints for privileged users.
 
 ## status
 
@@ -195,7 +202,9 @@ Privileged.
 
 ## rules
 
-The configured metrics as a Prometheus rule file.
+The configured metrics as a Prometheus rule file. It is refused if the formulas,
+with the metrics that they name written out, have more than 32,768 terms, or if
+their translations, each subexpression counted, come to more than 8 MiB.
 
 ## record [-g] [-I] [-o FILE] [--force] [-- COMMAND]
 

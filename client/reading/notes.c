@@ -116,7 +116,7 @@ void notes_print_absent(const struct reading *reading)
 		else if (item->state != STATE_OK)
 			remarks_add(&events, item->name,
 				    *item->reason ? item->reason : state_names[item->state]);
-	remarks_print(&events, "Not counted", " `pmcctl doctor` says more.");
+	remarks_print(&events, "Not counted", reading->own ? "" : " `pmcctl doctor` says more.");
 	remarks_print(&metrics, "Metrics that lack an input here", "");
 }
 

@@ -24,10 +24,10 @@ int flag_csv(UNUSED const char *argument, void *destination, struct error *error
 	return choose_form(destination, OUTPUT_CSV, error);
 }
 
-void own_events_free(struct own_events *own)
+void output_free(struct output *output)
 {
-	strings_free(&own->events);
-	strings_free(&own->profiles);
+	strings_free(&output->events);
+	strings_free(&output->profiles);
 }
 
 static void add_strings(struct text *request, const char *key, const string_array *strings)
@@ -40,16 +40,25 @@ static void add_strings(struct text *request, const char *key, const string_arra
 	json_close(request, ']');
 }
 
-void own_events_request(const struct own_events *own, struct text *request)
+void output_request_own(const struct output *output, struct text *request)
 {
-	add_strings(request, "events", &own->events);
-	add_strings(request, "profiles", &own->profiles);
+	add_strings(request, "events", &output->events);
+	add_strings(request, "profiles", &output->profiles);
 }
 
 void output_request(const struct output *output, struct text *request)
 {
 	if (output->by != LEVEL_COUNT)
 		json_string(request, "by", level_names[output->by]);
+}
+
+int output_load(const struct output *output, struct reading *reading, const struct reply *reply,
+		struct error *error)
+{
+	int r = reading_load(reading, reply, output->only, error);
+
+	reading->own = output->events.count + output->profiles.count > 0;
+	return r;
 }
 
 /* Only `stat` has counts, and only with several runs their spread. */
@@ -61,8 +70,7 @@ static void print_csv(const struct reading *reading, bool with_header)
 
 	if (with_header) {
 		fputs("time_usec,window_seconds,level,id,package,cpus,left_out,kind,name,unit,"
-		      "state,"
-		      "value",
+		      "state,value",
 		      stdout);
 		for (size_t i = 0; i < member_count; i++)
 			printf(",%s", members[i]);
@@ -120,7 +128,7 @@ int output_reply(struct output *output, const struct reply *reply, struct error 
 		return 0;
 	}
 
-	int r = reading_load(&reading, reply, output->only, error);
+	int r = output_load(output, &reading, reply, error);
 
 	if (r == 0)
 		output_reading(output, &reading);

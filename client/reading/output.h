@@ -14,6 +14,7 @@ struct output {
 	enum output_form form;
 	enum level by; /* LEVEL_COUNT leaves it to the daemon */
 	const char *only;
+	string_array events, profiles; /* to be counted for this connection alone */
 	bool totals;
 	bool repeated;	/* one of many: a table then says when it was read */
 	size_t printed; /* readings so far */
@@ -32,23 +33,20 @@ flag_parser flag_json, flag_csv; /* enum output_form */
 	{ 0, "by", "LEVEL", flag_level, &(output).by, "cpu, core, die, node, package or system" }
 #define TOTALS_FLAG(output) \
 	{ 0, "totals", NULL, flag_set, &(output).totals, "totals in the table, in place of rates" }
-#define OWN_EVENT_FLAGS(own) \
-	{ 'e', "event", "EVENTS", flag_strings, &(own).events, "count these in place of the daemon's (privileged)" }, \
-	{ 'p', "profile", "PROFILE", flag_strings, &(own).profiles, "likewise, a profile's events and metrics" }
+#define OWN_EVENT_FLAGS(output) \
+	{ 'e', "event", "EVENTS", flag_strings, &(output).events, "count these in place of the daemon's (privileged)" }, \
+	{ 'p', "profile", "PROFILE", flag_strings, &(output).profiles, "likewise, a profile's events and metrics" }
 /* clang-format on */
 
-/* What a caller wants counted for its own connection. */
-struct own_events {
-	string_array events, profiles;
-};
-
-#define AUTO_OWN_EVENTS CLEANUP(own_events_free)
-
-void own_events_free(struct own_events *own);
-/* Each adds its members to a request. */
-void own_events_request(const struct own_events *own, struct text *request);
+/* Needed only with OWN_EVENT_FLAGS. */
+void output_free(struct output *output);
+/* These add to a request: the level, and the caller's own events and profiles. */
 void output_request(const struct output *output, struct text *request);
+void output_request_own(const struct output *output, struct text *request);
 
+/* As reading_load(), for a reply to such a request. */
+int output_load(const struct output *output, struct reading *reading, const struct reply *reply,
+		struct error *error);
 void output_reading(struct output *output, const struct reading *reading);
 /* Fails as reading_load() does. */
 int output_reply(struct output *output, const struct reply *reply, struct error *error);

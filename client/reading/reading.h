@@ -42,6 +42,7 @@ struct reading {
 	cJSON *json;
 	const char *by;
 	double window;
+	bool own;		  /* of the caller's own events, which `doctor` never sees */
 	ARRAY(struct item) items; /* events, then metrics */
 	ARRAY(struct domain) domains;
 	struct domain *system; /* the sum of the domains, or NULL */

@@ -52,8 +52,8 @@ static struct line line_of(const struct item *item, const cJSON *value)
 			: streq(item->unit, "joules") ? "Joules"
 						      : item->unit,
 		.spread = 100 * json_get_number(value, "spread"),
-		.coverage = 100 * fmax(json_get_number(value, "coverage"), 0),
-		.running = 1e9 * fmax(json_get_number(value, "running_seconds"), 0),
+		.coverage = 100 * MAX(json_get_number(value, "coverage"), 0),
+		.running = 1e9 * MAX(json_get_number(value, "running_seconds"), 0),
 		.rate = NAN,
 	};
 
@@ -80,7 +80,7 @@ static bool is_listed(const struct domain *domain, const struct item *item)
 /* "S0-D0-C3" and so on, or "" for the system. */
 static struct figure name_domain(const struct reading *reading, const struct domain *domain)
 {
-	double die = fmax(json_get_number(domain->json, "die"), 0);
+	double die = MAX(json_get_number(domain->json, "die"), 0);
 	struct figure name = { "" };
 
 	if (streq(reading->by, "cpu"))
@@ -148,8 +148,8 @@ static void add_domain_rows(struct table *table, const struct reading *reading,
 	}
 }
 
-/* The rates are the first to go where the terminal is too narrow. */
-static void print_counts(const struct reading *reading, bool with_rates)
+/* Returns false, having printed nothing, where the terminal is too narrow for the rates. */
+static bool print_counts(const struct reading *reading, bool with_rates)
 {
 	AUTO_TABLE struct table table = { 0 };
 
@@ -165,9 +165,9 @@ static void print_counts(const struct reading *reading, bool with_rates)
 	FOR_EACH (domain, &reading->domains)
 		add_domain_rows(&table, reading, domain, with_rates);
 	if (with_rates && !table_fits(&table))
-		print_counts(reading, false);
-	else
-		table_print(&table);
+		return false;
+	table_print(&table);
+	return true;
 }
 
 static void print_times(const struct reading *reading)
@@ -184,8 +184,7 @@ static void print_times(const struct reading *reading)
 		putchar('\n');
 		terminal_print(0,
 			       "The command took %s of that. Without privilege, counts start and "
-			       "end at the "
-			       "daemon's shared readings.",
+			       "end at the daemon's shared readings.",
 			       format_span(command).text);
 	}
 }
@@ -204,7 +203,8 @@ void report_print(const struct reading *reading, char **command)
 	terminal_print(1, " Performance counter stats for 'system wide', during %s:",
 		       text_string(&subject));
 	putchar('\n');
-	print_counts(reading, true);
+	if (!print_counts(reading, true))
+		print_counts(reading, false);
 	print_times(reading);
 	notes_print_left_out(reading);
 	notes_print_absent(reading);
@@ -223,7 +223,7 @@ static void add_event_fields(struct csv *csv, const struct item *item, const cJS
 	csv_text(csv, line.unit);
 	csv_text(csv, item->name);
 	if (with_spread)
-		csv_fixed(csv, fmax(line.spread, 0), 2, "%");
+		csv_fixed(csv, MAX(line.spread, 0), 2, "%");
 	csv_fixed(csv, line.running, 0, "");
 	csv_fixed(csv, line.coverage, 2, "");
 	csv_fixed(csv, line.rate, 3, "");

@@ -30,18 +30,35 @@ static bool is_amount(const struct runs *runs, const cJSON *number)
 	return runs->key.data[0] == PLACE_TOP;
 }
 
-static bool add_number(struct runs *runs, UNUSED cJSON *parent, cJSON *number)
+/* Numbers the names in the order in which they first come. */
+static size_t position_of(struct runs *runs, struct lookup *positions, const char *name)
 {
-	size_t position = lookup_get(&runs->positions, text_string(&runs->key));
+	size_t position = lookup_get(positions, name);
 
 	if (position == NOT_FOUND) {
-		position = runs->tallies.count;
-		ARRAY_PUSH(NULL, &runs->tallies);
-		lookup_set(&runs->positions, &runs->arena,
-			   arena_strdup(&runs->arena, runs->key.data), position);
+		position = positions->count;
+		lookup_set(positions, &runs->arena, arena_strdup(&runs->arena, name), position);
 	}
+	return position;
+}
 
-	struct tally *tally = &runs->tallies.items[position];
+static void enter_row(struct runs *runs, const char *label)
+{
+	size_t position = position_of(runs, &runs->row_positions, label);
+
+	if (position == runs->rows.count)
+		ARRAY_PUSH(&runs->arena, &runs->rows);
+	runs->row = &runs->rows.items[position];
+}
+
+static bool add_number(struct runs *runs, UNUSED cJSON *parent, cJSON *number)
+{
+	size_t position = position_of(runs, &runs->column_positions, text_string(&runs->key));
+
+	while (runs->row->count <= position)
+		ARRAY_PUSH(NULL, runs->row);
+
+	struct tally *tally = &runs->row->items[position];
 	double deviation = number->valuedouble - tally->mean;
 	double weight = is_amount(runs, number) ? 1 : runs->window;
 
@@ -54,14 +71,14 @@ static bool add_number(struct runs *runs, UNUSED cJSON *parent, cJSON *number)
 
 static bool put_mean(struct runs *runs, cJSON *parent, cJSON *number)
 {
-	size_t position = lookup_get(&runs->positions, text_string(&runs->key));
+	size_t position = lookup_get(&runs->column_positions, text_string(&runs->key));
 	double count = (double)runs->count;
 
 	/* A spread, which this walk has just added. */
 	if (position == NOT_FOUND)
 		return true;
 
-	const struct tally *tally = &runs->tallies.items[position];
+	const struct tally *tally = &runs->row->items[position];
 	double spread = sqrt(tally->squares / (count - 1) / count) / (fabs(tally->mean) ?: 1);
 
 	if (tally->count != runs->count)
@@ -82,7 +99,8 @@ static void walk(struct runs *runs, cJSON *object, visitor *visit)
 	for (cJSON *member = cJSON_IsObject(object) ? object->child : NULL, *next; member;
 	     member = next) {
 		next = member->next;
-		text_printf(&runs->key, "\n%s", member->string);
+		text_add_char(&runs->key, '\n');
+		text_add(&runs->key, member->string);
 		if (!cJSON_IsNumber(member))
 			walk(runs, member, visit);
 		else if (!(runs->key.data[0] == PLACE_VALUES && streq(member->string, "total")) &&
@@ -100,9 +118,10 @@ static void start_key(struct runs *runs, enum place place, const char *name)
 
 static void walk_domain(struct runs *runs, const struct domain *domain, visitor *visit)
 {
-	start_key(runs, PLACE_VALUES, domain->label);
+	enter_row(runs, domain->label);
+	start_key(runs, PLACE_VALUES, "");
 	walk(runs, (cJSON *)json_get(domain->json, "values"), visit);
-	start_key(runs, PLACE_METRICS, domain->label);
+	start_key(runs, PLACE_METRICS, "");
 	walk(runs, (cJSON *)json_get(domain->json, "metrics"), visit);
 }
 
@@ -110,6 +129,7 @@ static void walk_reading(struct runs *runs, struct reading *reading, visitor *vi
 {
 	static const char *const members[] = { "window_seconds", "command_seconds" };
 
+	enter_row(runs, "");
 	for (size_t i = 0; i < LENGTH(members); i++) {
 		cJSON *number = (cJSON *)json_get(reading->json, members[i]);
 
@@ -143,7 +163,8 @@ void runs_summarize(struct runs *runs, struct reading *last)
 
 void runs_free(struct runs *runs)
 {
+	FOR_EACH (row, &runs->rows)
+		free(row->items);
 	arena_free(&runs->arena);
-	free(runs->tallies.items);
 	text_free(&runs->key);
 }

@@ -3,14 +3,19 @@
 
 #include "client/reading/reading.h"
 
+typedef ARRAY(struct tally) tally_array;
+
 /* Starts with only `planned` set. */
 struct runs {
 	uint64_t planned;
 	size_t count;
 	double window; /* of the last run */
 	struct arena arena;
-	struct lookup positions;
-	ARRAY(struct tally) tallies;
+	/* A row for each domain's label, and a column for each number's place within a domain. */
+	ARRAY(tally_array) rows;
+	struct lookup row_positions, column_positions;
+	/* Where a walk is. */
+	tally_array *row;
 	struct text key;
 };
 

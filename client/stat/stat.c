@@ -11,7 +11,6 @@
 struct job {
 	char **command;
 	struct output output;
-	struct own_events own;
 	uint64_t delay;
 	const char *separator, *file;
 	int command_output;
@@ -24,7 +23,7 @@ struct job {
 
 static void job_free(struct job *job)
 {
-	own_events_free(&job->own);
+	output_free(&job->output);
 	connection_close(&job->connection);
 	reading_free(&job->last);
 	runs_free(&job->runs);
@@ -37,7 +36,7 @@ static int call(struct job *job, const char *method, struct reply *ret, struct e
 
 	output_request(&job->output, &request);
 	if (job->connection.fd < 0)
-		own_events_request(&job->own, &request);
+		output_request_own(&job->output, &request);
 	return connection_call(&job->connection, method, &request, ret, error);
 }
 
@@ -80,8 +79,12 @@ static int run_once(struct job *job, struct error *error)
 
 	uint64_t took = clock_now(CLOCK_MONOTONIC) - start;
 
-	r = r ?: call(job, "Measure", &reply, error)
-		    ?: reading_load(&job->last, &reply, job->output.only, error);
+	r = r ?: call(job, "Measure", &reply, error);
+	if (r < 0)
+		return r;
+	/* A large machine's reading takes over 100 MB, so two are never held at once. */
+	reading_free(&job->last);
+	r = output_load(&job->output, &job->last, &reply, error);
 	if (r == 0)
 		runs_add(&job->runs, &job->last, duration_seconds(took));
 	return r;
@@ -130,22 +133,36 @@ static int run_all(struct job *job, struct error *error)
 	command_catch_signals();
 	while (r == 0 && job->runs.count < job->runs.planned && !command_signal)
 		r = run_once(job, error);
-	if (job->runs.count > 0)
+	if (job->last.json)
 		print_report(job, fd);
 	else if (command_signal && !job->status)
 		job->status = 128 + command_signal;
 	return r;
 }
 
+/* Each use goes one profile further. */
+static int flag_detail(UNUSED const char *argument, void *destination, UNUSED struct error *error)
+{
+	const char **profile = destination;
+
+	*profile = !*profile ? "detailed" : streq(*profile, "detailed") ? "detailed2" : "detailed3";
+	return 0;
+}
+
 static void parse_options(struct job *job, int argc, char **argv)
 {
-	bool per[LEVEL_COUNT] = { 0 };
+	bool per[LEVEL_COUNT] = { 0 }, transactions = false, topdown = false;
+	const char *detail = NULL;
 	const struct flag flags[] = {
 		{ 'r', "repeat", "RUNS", flag_count, &job->runs.planned,
 		  "give the mean of this many runs" },
 		{ 'D', "delay", "DURATION", flag_milliseconds, &job->delay,
 		  "start counting this late" },
-		OWN_EVENT_FLAGS(job->own),
+		OWN_EVENT_FLAGS(job->output),
+		{ 'd', "detailed", NULL, flag_detail, &detail,
+		  "perf's -p detailed; also -dd and -ddd" },
+		{ 'T', "transaction", NULL, flag_set, &transactions, "perf's -p transactions" },
+		{ 0, "topdown", NULL, flag_set, &topdown, "perf's -p topdown" },
 		LEVEL_FLAG(job->output),
 		{ 0, "per-socket", NULL, flag_set, &per[LEVEL_PACKAGE], "perf's --by package" },
 		{ 0, "per-node", NULL, flag_set, &per[LEVEL_NODE], "perf's --by node" },
@@ -176,6 +193,12 @@ static void parse_options(struct job *job, int argc, char **argv)
 	for (enum level level = 0; level < LEVEL_SYSTEM; level++)
 		if (per[level])
 			job->output.by = level;
+	if (detail)
+		*ARRAY_PUSH(NULL, &job->output.profiles) = detail;
+	if (transactions)
+		*ARRAY_PUSH(NULL, &job->output.profiles) = "transactions";
+	if (topdown)
+		*ARRAY_PUSH(NULL, &job->output.profiles) = "topdown";
 }
 
 int verb_stat(int argc, char **argv)

@@ -33,7 +33,7 @@ static void draw_cell(const struct heat_map *map, int row, int column, double va
 {
 	static const char *const shades[HEAT_STYLES] = { "░", "▒", "▓", "█" };
 	static const char *const plain[HEAT_STYLES] = { ".", "o", "O", "#" };
-	int heat = (int)fmin(fmax(value / (map->high ?: 1) * HEAT_STYLES, 0), HEAT_STYLES - 1);
+	int heat = (int)MIN(MAX(value / (map->high ?: 1) * HEAT_STYLES, 0), HEAT_STYLES - 1);
 
 	for (int i = 0; i < MAX(map->cell - 1, 1); i++)
 		if (isnan(value))
@@ -107,7 +107,7 @@ int heat_draw(const struct reading *cores, const struct item *item, struct pane 
 	gather(&map, cores);
 
 	/* The widest cells if a package still takes one row, then whatever keeps the map low. */
-	int packages = (int)fmax(json_get_number(cores->json, "packages"), 1);
+	int packages = (int)MAX(json_get_number(cores->json, "packages"), 1);
 
 	do {
 		map.per_row = (pane.width - LABEL_WIDTH) / --map.cell;

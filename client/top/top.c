@@ -5,8 +5,6 @@
 #include "client/top/keys.h"
 #include "client/verbs.h"
 
-#define SHORTEST_INTERVAL (10 * MILLISECOND)
-
 enum {
 	/* With no reply for this long, top looks for the daemon, or says that it is silent. */
 	IDLE_MS = 1500,
@@ -49,7 +47,7 @@ int verb_top(int argc, char **argv)
 	const char *only = "";
 	struct error error;
 	const struct flag flags[] = {
-		{ 'I', "interval", "DURATION", flag_milliseconds, &interval, "1s by default" },
+		{ 'I', "interval", "DURATION", flag_interval, &interval, "1s by default" },
 		{ 0, "by", "LEVEL", flag_level, &level, "the level to start at" },
 		{ 0, "only", "PATTERN", flag_string, &only, "the filter to start with" },
 		{ 0 },
@@ -64,8 +62,6 @@ int verb_top(int argc, char **argv)
 	options_parse(argc, argv, &usage);
 	text_add(&view.filter, only);
 	feed_init(&feed, interval, level);
-	if (interval < SHORTEST_INTERVAL)
-		return exit_status(fail(&error, "--interval: the shortest is 10ms"), &error);
 
 	int r = feed_connect(&feed);
 

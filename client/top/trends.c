@@ -34,7 +34,7 @@ static struct trend *find(struct trends *trends, const char *label, const struct
 
 static int64_t slot_at(const struct trends *trends, double usec)
 {
-	return (int64_t)fmin(fmax(usec * 1e3 / (double)trends->interval, TREND_LENGTH), 1e18);
+	return (int64_t)MIN(MAX(usec * 1e3 / (double)trends->interval, TREND_LENGTH), 1e18);
 }
 
 /* Fills the slots of the window that ends at `usec`, and always the last. */
@@ -55,7 +55,7 @@ static void add_domain(struct trends *trends, const struct reading *reading,
 {
 	double usec = json_get_number(reading->json, "time_usec");
 	/* A mean over a long stretch would pass for a flat line. */
-	double window = fmin(reading->window, 2 * duration_seconds(trends->interval));
+	double window = MIN(reading->window, 2 * duration_seconds(trends->interval));
 
 	FOR_EACH (item, &reading->items)
 		if (item->state == STATE_OK)

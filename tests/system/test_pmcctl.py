@@ -10,11 +10,11 @@ import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
 from harness import NOBODY, PMCCTL, run, strict_json, wait_for
+from sysfs_tree import make_sysfs
 from terminal import Terminal
 
 RARE = "syscalls:sys_enter_sched_get_priority_min"
@@ -253,16 +253,48 @@ def test_a_large_multiplexed_machine_reads_at_80_columns(simulated):
     assert re.search(r"~\d.*counted \d+% of the time", " ".join(served.ctl().stdout.split()))
 
 
-@pytest.fixture
-def cgroup(root):
-    mounts = run("findmnt", "-nt", "cgroup2", "-o", "TARGET", status=None).stdout.split()
-    if not mounts or not os.access(mounts[0], os.W_OK):
-        pytest.skip("no cgroup2 mount can be written")
-    path = Path(mounts[0]) / f"pmcctl-{os.getpid()}"
-    path.mkdir()
-    yield path
-    for folder in *filter(Path.is_dir, path.iterdir()), path:
-        folder.rmdir()
+@pytest.mark.once
+def test_repeated_runs_on_a_large_machine_hold_one_reading(simulated, scratch):
+    served = simulated("-e", "sim:*", "--interval", "off", sysfs={"cores": 64, "tracepoints": 200})
+
+    def peak(*arguments):
+        with open(scratch / "out", "w") as out:
+            child = subprocess.Popen([PMCCTL, "--socket", served.socket, *arguments], stderr=out)
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        assert child.returncode == 0
+        return usage.ru_maxrss
+
+    assert peak("stat", "-A", "-r3", "true") < 2 * peak("stat", "-A", "-x,", "true")
+
+
+@pytest.mark.parametrize("flag, profile", [
+    ("-d", "detailed"), ("-dd", "detailed2"), ("-ddd", "detailed3"), ("-T", "transactions"),
+    ("--topdown", "topdown")])
+def test_stat_takes_perfs_flags_for_profiles(simulated, flag, profile):
+    served = simulated("-e", "cs")
+    by_flag, by_name = (strict_json(served.ctl("stat", "--json", words, "true").stdout)["events"]
+                        for words in (flag, f"-p{profile}"))
+    assert by_flag == by_name and "cs" not in [event["name"] for event in by_flag]
+
+
+def test_doctor_is_not_offered_for_a_callers_own_events(simulated):
+    served = simulated("-e", "cs,nosuch")
+    assert "doctor" in served.ctl("stat", "true").stderr
+    for arguments in "stat -e cs,nosuch true", "watch -n1 -I10 -e cs,nosuch":
+        result = served.ctl(*arguments.split())
+        assert "Not counted: nosuch" in result.stdout + result.stderr
+        assert "doctor" not in result.stdout + result.stderr
+
+
+def test_list_takes_perfs_kinds_and_has_hardware_only_with_a_pmu(simulated, scratch):
+    served = simulated("-e", "cs")
+    for word, name in ("hw", "cycles"), ("SW", "page-faults"), ("profiles", "default"):
+        assert name in served.ctl("list", "--names", word).stdout.split()
+
+    guest = simulated("-e", "cs", sysfs=make_sysfs(scratch / "guest"))
+    assert "Nothing of the kind" in guest.ctl("list", "hw").stdout
+    names = guest.ctl("list", "--names").stdout.split()
+    assert "page-faults" in names and "LLC-loads" not in names
 
 
 def test_cgroups_are_sorted_and_stay_text(daemon, cgroup, scratch):

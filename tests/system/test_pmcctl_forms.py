@@ -115,6 +115,21 @@ def test_tables_fit_80_columns_and_hold_every_value(canned, level, count, longes
     assert text.count("7.77 G/s") == 200 * count
 
 
+def test_a_long_table_keeps_its_columns(canned):
+    domains = [{"cpu": cpu, "package": 0, "cpus": str(cpu), "values": {"cs": value(5 if cpu else 41.2e9)}}
+               for cpu in range(3000)]
+    lines = canned(reading(["cs"], domains, by="cpu")).splitlines()[2:]
+    assert [line.split()[0] for line in lines] == ["CPU", *map(str, range(3000))]
+    assert len(set(map(len, lines))) == 1
+
+
+def test_shared_options_may_stand_before_the_verb(canned):
+    assert strict_json(canned({"pid": 1}, "--json", "status")) == {"pid": 1}
+    assert (canned(two_packages(), "--only", "cycles", "--csv", "--by=package", "show")
+            == canned(two_packages(), "show", "--only", "cycles", "--csv"))
+    assert "no name matches 'status'" in canned(two_packages(), "--only", "status", status=1)
+
+
 def test_core_types_get_rows_of_their_own(canned):
     reply = two_packages()
     for domain in *reply["domains"], reply["system"]:
@@ -242,6 +257,10 @@ def test_diff_refuses_what_it_cannot_compare(scratch, content, cause):
     ("show --json --csv", "choose one"), ("stat -x, --json true", "choose one"),
     ("stat", "needs -- COMMAND"), ("diff one", "needs A.json B.json"),
     ("list --kind metrc", "did you mean 'metric'"), ("pause --name ../x", "a name is"),
+    ("show --per-socket", "--by package"), ("stat -I 1000 true", "pmcctl watch -I"),
+    ("stat --filter=a true", "[event NAME]"), ("stat -Z true", "see `pmcctl stat --help`"),
+    ("watch -I 1", "from 10ms to a day"), ("top -I 2d", "from 10ms to a day"),
+    ("--json shwo", "did you mean 'show'"), ("--by", "needs its LEVEL"),
     ("show --socket /" + "x" * 200, "107 bytes")])
 def test_mistakes_get_one_line_of_advice(scratch, arguments, advice):
     result = run(PMCCTL, "--socket", scratch / "none", *arguments.split(), status=2)
