@@ -63,11 +63,17 @@ static int count_leading_options(int argc, char **argv)
 {
 	int at = 0;
 
-	while (at < argc && after_prefix(argv[at], "--"))
-		at += streq(argv[at], "--by") || streq(argv[at], "--only") ||
-				      streq(argv[at], "--socket")
-			      ? 2
-			      : 1;
+	while (at < argc) {
+		const char *rest = after_prefix(argv[at], "--by") ?: after_prefix(argv[at], "--only") ?: after_prefix(argv[at], "--socket");
+
+		if (rest && !*rest)
+			at += 2;
+		else if (rest ? *rest == '='
+			      : streq(argv[at], "--json") || streq(argv[at], "--csv"))
+			at++;
+		else
+			break;
+	}
 	return at;
 }
 

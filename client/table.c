@@ -79,14 +79,13 @@ void table_cell(struct table *table, const char *text)
 
 void table_cellf(struct table *table, const char *format, ...)
 {
-	AUTO_FREE char *text = NULL;
+	AUTO_TEXT struct text text = { 0 };
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	text_vprintf(&text, format, arguments);
 	va_end(arguments);
-	table_cell(table, or_exit(text));
+	table_cell(table, text_string(&text));
 }
 
 void table_colour(struct table *table, const char *colour)

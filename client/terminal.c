@@ -134,13 +134,12 @@ void terminal_fold(struct text *out, const char *string, size_t width, size_t in
 void terminal_print(size_t indent, const char *format, ...)
 {
 	AUTO_TEXT struct text out = { 0 };
-	AUTO_FREE char *line = NULL;
+	AUTO_TEXT struct text line = { 0 };
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&line, format, arguments) < 0)
-		line = NULL;
+	text_vprintf(&line, format, arguments);
 	va_end(arguments);
-	terminal_fold(&out, line ?: "", terminal_width(), indent);
+	terminal_fold(&out, text_string(&line), terminal_width(), indent);
 	puts(text_string(&out));
 }

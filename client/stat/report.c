@@ -69,6 +69,16 @@ static struct line line_of(const struct item *item, const cJSON *value)
 	return line;
 }
 
+/* At least `least` decimals, and enough that a small metric does not read as zero. */
+static int decimals_for(double metric, int least)
+{
+	int decimals = 1;
+
+	for (double size = fabs(metric); size > 0 && size < 1 && decimals < 12; size *= 10)
+		decimals++;
+	return MAX(decimals, least);
+}
+
 /* An event of a shared PMU is absent from finer domains, which is no failure to count. */
 static bool is_listed(const struct domain *domain, const struct item *item)
 {
@@ -142,7 +152,12 @@ static void add_domain_rows(struct table *table, const struct reading *reading,
 			add_event_cells(table, item, value, with_rates);
 			continue;
 		}
-		table_cell(table, format_grouped(value_now(value), 2).text);
+
+		double metric = value_now(value);
+
+		table_cell(table,
+			   format_grouped(metric, fabs(metric) >= 1e4 ? 0 : decimals_for(metric, 2))
+				   .text);
 		table_cell(table, item->unit);
 		table_cell(table, item->name);
 	}
@@ -238,7 +253,7 @@ static void add_metric_fields(struct csv *csv, const struct item *item, const cJ
 
 	for (int i = 0; i < 5 + with_spread; i++)
 		csv_text(csv, NULL);
-	csv_fixed(csv, value_now(value), 3, "");
+	csv_fixed(csv, value_now(value), decimals_for(value_now(value), 3), "");
 	text_printf(&unit, "%s%s%s", item->unit, *item->unit ? " " : "", item->name);
 	csv_text(csv, text_string(&unit));
 }

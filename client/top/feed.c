@@ -71,6 +71,16 @@ static void fetch_history(struct feed *feed)
 				   json_get_number(feed->main.reading.json, "packages") == 1);
 }
 
+static void fetch_cgroups(struct feed *feed)
+{
+	struct reply reply;
+
+	if (feed->wants_cgroups &&
+	    (ask(feed, "Cgroups", NULL, &reply, &feed->cgroups_problem)
+		     ?: reading_load(&feed->cgroups, &reply, NULL, &feed->cgroups_problem)) < 0)
+		reading_free(&feed->cgroups);
+}
+
 /* A snapshot comes first, so that there is something to show at once. */
 static int start_stream(struct feed *feed, struct stream *stream, enum level level,
 			struct error *error)
@@ -109,23 +119,13 @@ int feed_connect(struct feed *feed)
 	trends_add_reading(&feed->trends, &feed->main.reading);
 	if (feed->level >= LEVEL_PACKAGE)
 		fetch_history(feed);
-	feed_fetch_cgroups(feed);
+	fetch_cgroups(feed);
 	return 0;
 }
 
 bool feed_is_connected(const struct feed *feed)
 {
 	return feed->main.connection.fd >= 0;
-}
-
-void feed_fetch_cgroups(struct feed *feed)
-{
-	struct reply reply;
-
-	if (feed->wants_cgroups &&
-	    (ask(feed, "Cgroups", NULL, &reply, &feed->cgroups_problem)
-		     ?: reading_load(&feed->cgroups, &reply, NULL, &feed->cgroups_problem)) < 0)
-		reading_free(&feed->cgroups);
 }
 
 void feed_receive(struct feed *feed, struct stream *stream)
@@ -144,7 +144,7 @@ void feed_receive(struct feed *feed, struct stream *stream)
 
 	if (stream == &feed->main) {
 		feed->last_reply = clock_now(CLOCK_MONOTONIC);
-		feed_fetch_cgroups(feed);
+		fetch_cgroups(feed);
 	}
 }
 

@@ -31,7 +31,6 @@ int feed_connect(struct feed *feed);
 bool feed_is_connected(const struct feed *feed);
 /* Takes in what the daemon has sent to a stream. */
 void feed_receive(struct feed *feed, struct stream *stream);
-void feed_fetch_cgroups(struct feed *feed);
 /* The reading by core, or NULL. */
 const struct reading *feed_cores(const struct feed *feed);
 void feed_free(struct feed *feed);

@@ -2,22 +2,17 @@
 
 #include <math.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 struct promql promql_format(struct arena *arena, enum binding binding, const char *format, ...)
 {
+	AUTO_TEXT struct text text = { 0 };
 	va_list arguments;
 
 	va_start(arguments, format);
-
-	size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-	char *text = arena_alloc(arena, size);
-
+	text_vprintf(&text, format, arguments);
 	va_end(arguments);
-	va_start(arguments, format);
-	vsnprintf(text, size, format, arguments);
-	va_end(arguments);
-	return (struct promql){ .text = text, .binding = binding };
+	return (struct promql){ .text = arena_strdup(arena, text_string(&text)),
+				.binding = binding };
 }
 
 struct promql promql_number(struct arena *arena, double number)

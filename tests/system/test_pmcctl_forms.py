@@ -203,6 +203,14 @@ def test_stat_says_what_was_not_counted_in_perfs_words(canned):
         "S0,32,,,,,,182.000,W power"]
 
 
+def test_stat_shows_small_metrics_as_more_than_zero_and_large_ones_whole(canned):
+    metrics = {"rare": 0.00031, "none": 0, "traffic": 10238003235.2}
+    reply = reading([], [{"cpus": "0", "metrics": metrics}], by="system",
+                    metrics=[(name, "") for name in metrics])
+    assert "0.00031 rare 0.00 none 10,238,003,235 traffic" in " ".join(canned(reply, "stat", "true").split())
+    assert canned(reply, "stat", "-x,", "true").splitlines()[:2] == [",,,,,0.00031,rare", ",,,,,0.000,none"]
+
+
 def test_stat_weighs_runs_by_their_length_and_drops_what_one_lacked(canned):
     def measured(seconds, count, metrics):
         values = {"cs": {**value(count / seconds), "count": count}}
@@ -261,6 +269,7 @@ def test_diff_refuses_what_it_cannot_compare(scratch, content, cause):
     ("stat --filter=a true", "[event NAME]"), ("stat -Z true", "see `pmcctl stat --help`"),
     ("watch -I 1", "from 10ms to a day"), ("top -I 2d", "from 10ms to a day"),
     ("--json shwo", "did you mean 'show'"), ("--by", "needs its LEVEL"),
+    ("--bye cpu", "did you mean '--by'"),
     ("show --socket /" + "x" * 200, "107 bytes")])
 def test_mistakes_get_one_line_of_advice(scratch, arguments, advice):
     result = run(PMCCTL, "--socket", scratch / "none", *arguments.split(), status=2)
