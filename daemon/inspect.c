@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "daemon/kernel/kernel.h"
 #include "daemon/serve/doctor.h"
 #include "daemon/serve/http.h"
 #include "daemon/serve/plan_json.h"
@@ -54,7 +55,7 @@ static struct window count_briefly(struct monitor *monitor)
 	int step = 0;
 
 	do {
-		usleep(TRIAL_STEP / MICROSECOND);
+		kernel_sleep(TRIAL_STEP);
 		window = monitor_read(monitor, 0);
 	} while (++step < TRIAL_STEPS && awaits_turn(&window));
 	return window;

@@ -137,8 +137,10 @@ void cgroup_table_free(struct cgroup_table *table)
 	free(table->labels.items);
 }
 
-bool cgroup_table_matches(const struct cgroup_table *table, const char *path)
+static bool is_matched(const struct cgroup_table *table, const char *path)
 {
+	if (streq(path, "/"))
+		return table->matches_root;
 	FOR_EACH (pattern, &table->matches)
 		if (regexec(pattern, path, 0, NULL, 0) == 0)
 			return true;
@@ -150,30 +152,16 @@ size_t cgroup_table_count(const struct cgroup_table *table)
 	return table->rows.count - table->vacant.count - ROW_FIRST_MATCHED;
 }
 
-static struct cgroup_row *find_row(struct cgroup_table *table, const char *path)
+struct cgroup_row *cgroup_table_find(struct cgroup_table *table, const char *path)
 {
-	AUTO_FREE char *prefix = xstrdup(path);
+	if (!is_matched(table, path))
+		return NULL;
 
-	while (*prefix && !cgroup_table_matches(table, prefix))
-		*strrchr(prefix, '/') = '\0';
-	if (!*prefix && !table->matches_root)
-		return table->rows.items[ROW_UNMATCHED];
-
-	char root[] = "/", *matched = *prefix ? prefix : root;
 	struct cgroup_row **found =
-		tfind(&(struct cgroup_row){ .path = matched }, &table->by_path, compare_rows);
+		tfind(&(struct cgroup_row){ .path = (char *)path }, &table->by_path, compare_rows);
 
 	if (found)
 		return *found;
-	return cgroup_table_count(table) < CGROUP_LIMIT ? add_row(table, matched)
+	return cgroup_table_count(table) < CGROUP_LIMIT ? add_row(table, path)
 							: table->rows.items[ROW_OVERFLOW];
-}
-
-struct cgroup_row *cgroup_table_claim(struct cgroup_table *table, const char *path)
-{
-	struct cgroup_row *row = find_row(table, path);
-
-	row->users++;
-	row->gone_since = 0;
-	return row;
 }

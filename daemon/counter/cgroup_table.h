@@ -44,9 +44,8 @@ void cgroup_table_configure(struct cgroup_table *table, const struct config *con
 			    size_t columns);
 void cgroup_table_free(struct cgroup_table *table);
 
-/* The row of the deepest matched cgroup at or above `path`, with one more user. */
-struct cgroup_row *cgroup_table_claim(struct cgroup_table *table, const char *path);
-bool cgroup_table_matches(const struct cgroup_table *table, const char *path);
+/* The row of a matched path, which is the overflow's if the table is full. NULL if not matched. */
+struct cgroup_row *cgroup_table_find(struct cgroup_table *table, const char *path);
 void cgroup_table_remove(struct cgroup_table *table, struct cgroup_row *row);
 /* The number of matched rows. */
 size_t cgroup_table_count(const struct cgroup_table *table);

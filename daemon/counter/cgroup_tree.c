@@ -11,6 +11,11 @@ enum {
 	NOTICES_PER_TURN = 256
 };
 
+/* Any user with a delegated subtree can nest cgroups, so depth must cost little. */
+enum {
+	PATH_LIMIT = 1024
+};
+
 enum node_state {
 	NODE_ALIVE,
 	NODE_REMOVED, /* its last task may still be on a CPU */
@@ -19,11 +24,13 @@ enum node_state {
 
 struct node {
 	uint64_t id;
+	uint64_t parent_id;
 	uint32_t account;
+	uint32_t parent_account;
 	enum node_state state;
 	bool overflows;
 	bool seen;
-	char *path;
+	char *path; /* NULL past PATH_LIMIT, where nothing is matched */
 	struct cgroup_row *row;
 	struct charge collected[];
 };
@@ -56,11 +63,21 @@ char *cgroup_find_mount(void)
 	return found;
 }
 
+/* Work goes to the deepest matched cgroup at or above it. Parents are assigned first. */
 static void assign_row(struct cgroup_tree *tree, struct node *node)
 {
-	node->row = cgroup_table_claim(tree->table, node->path);
-	node->overflows = node->row->position == ROW_OVERFLOW &&
-			  cgroup_table_matches(tree->table, node->path);
+	const struct node *parent = tree->of_account[node->parent_account];
+	struct cgroup_row *own = node->path ? cgroup_table_find(tree->table, node->path) : NULL;
+
+	if (own)
+		node->row = own;
+	else if (parent && parent != node && parent->id == node->parent_id)
+		node->row = parent->row;
+	else
+		node->row = tree->table->rows.items[ROW_UNMATCHED];
+	node->row->users++;
+	node->row->gone_since = 0;
+	node->overflows = own && own->position == ROW_OVERFLOW;
 	tree->overflow += node->overflows;
 }
 
@@ -70,20 +87,30 @@ static void leave_row(struct cgroup_tree *tree, struct node *node)
 	tree->overflow -= node->overflows;
 }
 
+static char *make_path(const struct node *parent, const char *name)
+{
+	AUTO_TEXT struct text path = { 0 };
+
+	if (parent && !parent->path)
+		return NULL;
+	text_printf(&path, "%s/", parent && parent->account != 0 ? parent->path : "");
+	text_add_printable(&path, name, strlen(name));
+	return path.length <= PATH_LIMIT ? xstrdup(text_string(&path)) : NULL;
+}
+
 static struct node *add_node(struct cgroup_tree *tree, uint64_t id, uint32_t account,
-			     const char *parent, const char *name)
+			     const struct node *parent, const char *name)
 {
 	struct node *node = tree->of_account[account];
-	struct text path = { 0 };
 
 	if (node)
 		return node;
-	if (name) {
-		text_printf(&path, "%s/", parent);
-		text_add_printable(&path, name, strlen(name));
-	}
 	node = xcalloc(1, sizeof(*node) + (tree->table->columns + 1) * sizeof(struct charge));
-	*node = (struct node){ .id = id, .account = account, .path = text_string(&path) };
+	*node = (struct node){ .id = id, .account = account, .path = make_path(parent, name) };
+	if (parent) {
+		node->parent_id = parent->id;
+		node->parent_account = parent->account;
+	}
 	assign_row(tree, node);
 	tree->of_account[account] = *ARRAY_PUSH(NULL, &tree->nodes) = node;
 	return node;
@@ -98,7 +125,8 @@ static void remove_node(struct cgroup_tree *tree, struct node *node)
 }
 
 /* On cgroup v2 a directory's inode number is the cgroup's id. */
-static void scan(struct cgroup_tree *tree, int parent_fd, const char *name, const char *path)
+static void scan(struct cgroup_tree *tree, int parent_fd, const char *name,
+		 const struct node *parent)
 {
 	int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
@@ -118,10 +146,11 @@ static void scan(struct cgroup_tree *tree, int parent_fd, const char *name, cons
 		if (account == 0)
 			continue;
 
-		struct node *node = add_node(tree, entry->d_ino, account, path, entry->d_name);
+		struct node *node = add_node(tree, entry->d_ino, account, parent, entry->d_name);
 
 		node->seen = true;
-		scan(tree, fd, entry->d_name, node->path);
+		if (node->path)
+			scan(tree, fd, entry->d_name, node);
 	}
 	closedir(directory);
 }
@@ -132,9 +161,9 @@ static void rescan(struct cgroup_tree *tree)
 	tree->without_account = 0;
 	FOR_EACH (node, &tree->nodes)
 		(*node)->seen = false;
-	scan(tree, AT_FDCWD, tree->mount, "");
+	scan(tree, AT_FDCWD, tree->mount, tree->of_account[0]);
 	FOR_EACH (node, &tree->nodes)
-		if (!(*node)->seen)
+		if (!(*node)->seen && (*node)->path)
 			remove_node(tree, *node);
 }
 
@@ -151,7 +180,8 @@ static void take_notice(struct cgroup_tree *tree, const struct cgroup_notice *no
 		tree->without_account +=
 			attribution_find_account(tree->attribution, notice->id) == 0;
 	} else if (node || notice->parent == tree->root) {
-		add_node(tree, notice->id, notice->account, node ? node->path : "", notice->name);
+		add_node(tree, notice->id, notice->account, node ?: tree->of_account[0],
+			 notice->name);
 	} else if (!tree->of_account[notice->account]) {
 		/* It lies outside this cgroup namespace, or under one whose notice was lost. */
 		attribution_close_account(tree->attribution, notice->id, notice->account);
@@ -235,6 +265,8 @@ void cgroup_tree_collect(struct cgroup_tree *tree)
 	note_settled(tree);
 	take_notices(tree, ATTRIBUTION_RING_SIZE / sizeof(struct cgroup_notice));
 	collect_and_reap(tree);
+	if (tree->without_account > 0 && tree->nodes.count + MOST_UNREAPED < ATTRIBUTION_ACCOUNTS)
+		rescan(tree);
 }
 
 static void on_notices(UNUSED int fd, UNUSED short what, void *context)
@@ -264,7 +296,7 @@ struct cgroup_tree *cgroup_tree_new(struct event_base *loop, const char *mount,
 	tree->notices = event_new(loop, attribution_notice_fd(attribution), EV_READ | EV_PERSIST,
 				  on_notices, tree);
 	event_add(tree->notices, NULL);
-	add_node(tree, 0, 0, NULL, NULL);
+	add_node(tree, tree->root, 0, NULL, "");
 	rescan(tree);
 	return tree;
 }

@@ -16,17 +16,19 @@ static void describe_columns(const struct plan *plan, const struct ledger *ledge
 	for (size_t i = 0; i < plan->cgroup_events.count; i++) {
 		const struct plan_event *event = event_of(plan, i);
 
-		columns[i] =
-			(struct column){ .key = arena_strdup(arena, event->name), .weight = 1 };
+		columns[i] = (struct column){ .key = arena_strdup(arena, event->name),
+					      .weight = 1,
+					      .counted = event->verdict.state == STATE_OK };
 		FOR_EACH (position, &event->sources) {
 			const struct source *source = &plan->sources.items[*position];
 
 			if (position == event->sources.items)
 				columns[i].key = arena_strdup(arena, source->key);
 			columns[i].weight = source->weight;
-			columns[i].counted |=
-				source->verdict.state == STATE_OK &&
-				ledger->stores.items[*position].trouble.state == STATE_OK;
+			if (source->expected &&
+			    (source->verdict.state != STATE_OK ||
+			     ledger->stores.items[*position].trouble.state != STATE_OK))
+				columns[i].counted = false;
 		}
 	}
 }
@@ -78,12 +80,12 @@ static void move_columns(const struct cgroups *cgroups, const struct column *col
 	totals->generation++;
 }
 
-static bool same_columns(const struct cgroups *cgroups, const struct column *columns, size_t count)
+static bool same_keys(const struct cgroups *cgroups, const struct column *columns)
 {
-	for (size_t i = 0; i < count && count == cgroups->column_count; i++)
+	for (size_t i = 0; i < cgroups->column_count; i++)
 		if (!streq(columns[i].key, cgroups->columns[i].key))
 			return false;
-	return count == cgroups->column_count;
+	return true;
 }
 
 static void give_counters(struct cgroups *cgroups, struct ledger *ledger, int cpu)
@@ -139,7 +141,7 @@ void cgroups_reconcile(struct cgroups **holder, struct event_base *loop, const s
 	cgroups_collect(cgroups, totals, kernel_now());
 
 	describe_columns(plan, ledger, &arena, columns);
-	if (!same_columns(cgroups, columns, count) ||
+	if ((count != cgroups->column_count || (reloaded && !same_keys(cgroups, columns))) ||
 	    plan->machine->cpus.count > cgroups->cpu_room) {
 		stop(cgroups);
 		move_columns(cgroups, columns, count, totals);

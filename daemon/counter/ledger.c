@@ -5,6 +5,7 @@ struct move {
 	struct ledger fresh;
 	uint32_t *moved_to;
 	uint64_t now;
+	bool reloaded;
 };
 
 static void add_store(struct move *move, const char *key, const struct store *old,
@@ -18,8 +19,10 @@ static void add_store(struct move *move, const char *key, const struct store *ol
 	for (size_t i = next; i < end; i++)
 		cpuset_add(&cpus, move->old->places.items[i].cpu);
 	*store = (struct store){ .key = arena_strdup(&ledger->arena, key),
-				 .first = ledger->places.count,
-				 .born = next < end ? old->born : move->now };
+				 .first = ledger->places.count };
+
+	/* Unlike a CPU that comes online, this one was at work all along. */
+	bool by_choice = move->reloaded || next == end;
 	FOR_EACH_CPU (cpu, &cpus) {
 		struct place place = { .cpu = cpu, .fd = -1, .renewed = true };
 
@@ -27,8 +30,10 @@ static void add_store(struct move *move, const char *key, const struct store *ol
 			place = move->old->places.items[next];
 			move->moved_to[next++] = ledger->places.count;
 		}
-		if (!place.wanted)
+		if (!place.wanted && cpuset_has(wanted, cpu)) {
 			place.unfed_since = move->now;
+			place.chosen = by_choice ? move->now : 0;
+		}
 		place.wanted = cpuset_has(wanted, cpu);
 		*ARRAY_PUSH(NULL, &ledger->places) = place;
 		store->count++;
@@ -40,8 +45,7 @@ static struct cpuset wanted_cpus(const struct source *source, const struct store
 {
 	struct cpuset cpus = { 0 };
 
-	if (source->verdict.state == STATE_OK || source->verdict.state == STATE_PAUSED ||
-	    (old && old->count > 0)) {
+	if (source->verdict.state == STATE_OK || source->expected || (old && old->count > 0)) {
 		cpus = *source->cpus;
 		if (source->withheld)
 			cpuset_unite(&cpus, source->withheld);
@@ -61,10 +65,32 @@ static void rearrange(struct mark *mark, const struct move *move)
 	mark->count = move->fresh.places.count;
 }
 
-uint32_t *ledger_update(struct ledger *ledger, struct marks *marks, const struct plan *plan,
-			bool keep_missing, uint64_t now)
+/* The kernel may change an alias, as it does top-down's when SMT is switched. It is one event
+ * still. */
+static void follow_aliases(const struct ledger *ledger, const struct plan *before,
+			   const struct plan *plan, const struct store **old_of, bool *taken)
 {
-	struct move move = { .old = ledger, .now = now };
+	FOR_EACH (event, &plan->events) {
+		size_t position = lookup_get(&before->event_positions, event->name);
+		const struct plan_event *old =
+			position == NOT_FOUND ? NULL : &before->events.items[position];
+
+		for (size_t i = 0;
+		     old && old->sources.count == event->sources.count && i < old->sources.count;
+		     i++)
+			if (!old_of[event->sources.items[i]] && !taken[old->sources.items[i]]) {
+				old_of[event->sources.items[i]] =
+					&ledger->stores.items[old->sources.items[i]];
+				taken[old->sources.items[i]] = true;
+			}
+	}
+}
+
+uint32_t *ledger_update(struct ledger *ledger, struct marks *marks, const struct plan *plan,
+			const struct plan *same_events, uint64_t now)
+{
+	struct move move = { .old = ledger, .now = now, .reloaded = !same_events };
+	AUTO_FREE bool *taken = xcalloc(ledger->stores.count, sizeof(*taken));
 	AUTO_FREE const struct store **old_of = xcalloc(plan->sources.count, sizeof(*old_of));
 	struct mark *mark;
 
@@ -74,17 +100,19 @@ uint32_t *ledger_update(struct ledger *ledger, struct marks *marks, const struct
 	FOR_EACH (old, &ledger->stores) {
 		size_t position = lookup_get(&plan->source_positions, old->key);
 
+		taken[old - ledger->stores.items] = position != NOT_FOUND;
 		if (position != NOT_FOUND)
 			old_of[position] = old;
 	}
+	if (same_events)
+		follow_aliases(ledger, same_events, plan, old_of, taken);
 	for (size_t i = 0; i < plan->sources.count; i++) {
 		struct cpuset wanted = wanted_cpus(&plan->sources.items[i], old_of[i]);
 
 		add_store(&move, plan->sources.items[i].key, old_of[i], &wanted);
 	}
 	FOR_EACH (old, &ledger->stores)
-		if (keep_missing && old->count > 0 &&
-		    lookup_get(&plan->source_positions, old->key) == NOT_FOUND)
+		if (same_events && old->count > 0 && !taken[old - ledger->stores.items])
 			add_store(&move, old->key, old, &(struct cpuset){ 0 });
 
 	marks_trim(marks);

@@ -12,7 +12,6 @@ struct store {
 	const char *key;
 	size_t first;
 	size_t count;
-	uint64_t born;
 	struct verdict trouble; /* why a counter of it would not open; else ok */
 };
 
@@ -21,6 +20,7 @@ struct place {
 	int fd;		      /* of the counter that feeds it, or -1 */
 	bool wanted;	      /* the plan would count here */
 	bool renewed;	      /* its counter changed, and the cgroups have not been told */
+	uint64_t chosen;      /* when the configuration came to want it */
 	uint64_t unfed_since; /* while it is wanted and has no counter */
 };
 
@@ -32,12 +32,12 @@ struct ledger {
 };
 
 /*
- * Makes the ledger for a new plan and rearranges all marks to match. Sources that the plan lacks
- * keep their totals if `keep_missing`. Returns the new position, or NO_TALLY, of each old tally;
- * the caller frees it.
+ * Makes the ledger for a new plan and rearranges all marks to match. `same_events` is the plan
+ * before if the configuration is the same, and no total may be lost; else NULL. Returns the new
+ * position, or NO_TALLY, of each old tally; the caller frees it.
  */
 uint32_t *ledger_update(struct ledger *ledger, struct marks *marks, const struct plan *plan,
-			bool keep_missing, uint64_t now);
+			const struct plan *same_events, uint64_t now);
 
 void ledger_free(struct ledger *ledger);
 

@@ -1,5 +1,6 @@
 #include "daemon/counter/open.h"
 
+#include "base/duration.h"
 #include "daemon/kernel/kernel.h"
 
 int counter_open_as_is(const struct encoding *encoding, int cpu, int leader)
@@ -38,41 +39,40 @@ int counter_open(const struct encoding *encoding, int cpu, int leader)
 	return counter_open_as_is(&counting, cpu, leader);
 }
 
-static int try_once(const struct encoding *members, size_t count, int cpu, bool run, bool pin)
+/*
+ * A group that does not run at once may just be waiting for its turn. Pinning it would tell at
+ * once, but could put another program's pinned counters out of action for good.
+ */
+static int await_turn(int leader, uint64_t patience)
 {
-	struct encoding leader = members[0];
-	struct group_reading reading = { 0 };
+	struct group_reading reading;
+	int r = kernel_enable(leader);
+
+	for (uint64_t waited = 0; r == 0; waited += MILLISECOND) {
+		if (kernel_read(leader, &reading, sizeof(reading)) > 0 && reading.running > 0)
+			break;
+		if (waited >= patience)
+			return TRIAL_NEVER_RUNS;
+		kernel_sleep(MILLISECOND);
+	}
+	return r;
+}
+
+int counter_trial(const struct encoding *members, size_t count, int cpu, int64_t patience)
+{
 	int fds[GROUP_LIMIT], r = 0;
 	size_t opened = 0;
-
-	leader.attr.pinned |= pin;
 	while (opened < count && r == 0) {
-		int fd = opened ? counter_open(&members[opened], cpu, fds[0])
-				: counter_open(&leader, cpu, -1);
+		int fd = counter_open(&members[opened], cpu, opened ? fds[0] : -1);
 
 		if (fd < 0)
 			r = fd;
 		else
 			fds[opened++] = fd;
 	}
-	if (r == 0 && run && opened > 0) {
-		r = kernel_enable(fds[0]);
-		if (r == 0 &&
-		    (kernel_read(fds[0], &reading, sizeof(reading)) <= 0 || !reading.running))
-			r = TRIAL_NEVER_RUNS;
-	}
+	if (r == 0 && opened > 0 && patience != TRIAL_OPEN_ONLY)
+		r = await_turn(fds[0], (uint64_t)patience);
 	while (opened > 0)
 		kernel_close(fds[--opened]);
 	return r;
-}
-
-/*
- * A group that does not run at once may just be waiting for its turn. Pinned for a few
- * microseconds it goes first, which gives the answer without sleeping through rotations.
- */
-int counter_trial(const struct encoding *members, size_t count, int cpu, bool run)
-{
-	int r = try_once(members, count, cpu, run, false);
-
-	return r == TRIAL_NEVER_RUNS ? try_once(members, count, cpu, run, true) : r;
 }

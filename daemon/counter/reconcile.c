@@ -19,6 +19,7 @@ struct change {
 	bool *covered; /* for each tally: a group that stays, or a new one, feeds it */
 	group_array leaving;
 	group_array arriving;
+	group_array useless;
 	bool may_pass; /* an open failed for a cause that can go away */
 };
 
@@ -124,7 +125,7 @@ static void open_group(struct change *change, size_t position, int cpu)
 {
 	const struct plan_group *planned = &change->plan->groups.items[position];
 	uint32_t tallies[GROUP_LIMIT];
-	size_t missing = 0, feeders = 0;
+	size_t missing = 0, feeders = 0, opened = 0;
 
 	for (size_t i = 0; i < planned->sources.count; i++) {
 		tallies[i] = tally_of(change, position, planned->sources.items[i], cpu);
@@ -158,11 +159,14 @@ static void open_group(struct change *change, size_t position, int cpu)
 			.gauge = source->gauge,
 			.slow_to_close = source->encoding.attr.type == PERF_TYPE_TRACEPOINT,
 		};
-		if (tallies[i] != NO_TALLY)
+		if (tallies[i] != NO_TALLY) {
 			change->covered[tallies[i]] = true;
+			opened++;
+		}
 	}
+	/* Members that only come along are of no use by themselves. */
 	if (group->count > 0)
-		*ARRAY_PUSH(NULL, &change->arriving) = TAKE(group);
+		*ARRAY_PUSH(NULL, opened > 0 ? &change->arriving : &change->useless) = TAKE(group);
 }
 
 static void open_missing(struct change *change)
@@ -322,14 +326,6 @@ static void schedule_repair(struct counters *counters, bool needed)
 			MIN(counters->repair_at, kernel_now() + counters->repair_delay);
 }
 
-static bool plan_had_trouble(const struct plan *plan)
-{
-	FOR_EACH (source, &plan->sources)
-		if (source->transient)
-			return true;
-	return false;
-}
-
 void counters_reconcile(struct counters *counters, const struct plan *plan, bool reloaded)
 {
 	struct change change = { .counters = counters, .plan = plan };
@@ -338,7 +334,8 @@ void counters_reconcile(struct counters *counters, const struct plan *plan, bool
 	counters->repair_at = UINT64_MAX;
 
 	AUTO_FREE uint32_t *moved_to =
-		ledger_update(&counters->ledger, &counters->marks, plan, !reloaded, kernel_now());
+		ledger_update(&counters->ledger, &counters->marks, plan,
+			      reloaded ? NULL : counters->plan, kernel_now());
 	AUTO_FREE bool *covered = change.covered =
 		xcalloc(counters->ledger.places.count, sizeof(bool));
 
@@ -356,14 +353,17 @@ void counters_reconcile(struct counters *counters, const struct plan *plan, bool
 		open_missing(&change);
 		hand_over(&change);
 	}
+	close_groups(&change.useless);
 	free(change.arriving.items);
 	sort_groups(&counters->groups);
 	take_stock(counters);
 	cgroups_reconcile(&counters->cgroups, counters->loop, plan, &counters->ledger,
 			  &counters->now->cgroups);
 	make_batch(counters);
-	schedule_repair(counters,
-			change.may_pass || plan_had_trouble(plan) || counters->has_starved);
+	bool lost_sources = counters->ledger.stores.count > plan->sources.count;
+
+	schedule_repair(counters, change.may_pass || plan->may_improve || counters->has_starved ||
+					  lost_sources);
 	counters_sweep(counters);
 }
 

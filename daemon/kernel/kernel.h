@@ -24,6 +24,7 @@ static inline void wide_attr_set_config3(union wide_attr *wide, uint64_t config3
 
 /* The monotonic time that counters' own times advance with. */
 uint64_t kernel_now(void);
+void kernel_sleep(uint64_t duration);
 
 /* Opens an event on all tasks of a CPU, in the group of `leader` or (-1) in its own. */
 int kernel_open(const struct perf_event_attr *attr, int cpu, int leader);

@@ -14,6 +14,11 @@ uint64_t kernel_now(void)
 	return clock_now(CLOCK_MONOTONIC);
 }
 
+void kernel_sleep(uint64_t duration)
+{
+	usleep((useconds_t)(duration / MICROSECOND));
+}
+
 int kernel_open(const struct perf_event_attr *attr, int cpu, int leader)
 {
 	return helper_open_event(attr, -1, cpu, leader);

@@ -94,6 +94,8 @@ static const char *source_key(struct arena *arena, const struct source *source, 
 	}
 	text_add_char(&key, ',');
 	text_add_integer(&key, source->encoding.config3);
+	text_add_char(&key, source->gauge ? '=' : '*');
+	text_add_integer(&key, source->weight);
 	if (name)
 		text_printf(&key, ",%zu:%s*%a%s", strlen(name), name, scale, source->filter ?: "");
 	return arena_strdup(arena, text_string(&key));
@@ -122,7 +124,7 @@ static struct verdict probe(struct planner *planner, const struct source *source
 	    source->encoding.needs_slots || source_is_open(planner, source))
 		return (struct verdict){ .state = STATE_OK };
 
-	int r = planner->input->trial(&source->encoding, 1, cpu, false);
+	int r = planner->input->trial(&source->encoding, 1, cpu, TRIAL_OPEN_ONLY);
 
 	if (r == 0 || r == -ENODEV)
 		return (struct verdict){ .state = STATE_OK };
@@ -139,6 +141,16 @@ static bool apply_scale(struct plan_event *event, struct source *source, double 
 	if (first)
 		event->scale = rest;
 	return event->scale == rest;
+}
+
+/* RAPL has one resolution, under whatever name or unit it is asked for. */
+static double counts_in_a_joule(const struct plan_event *event, const struct source *source)
+{
+	const char *pmu = source->encoding.pmu->name;
+
+	if (streq(pmu, "power") || streq(pmu, "power_core"))
+		return 0x1p32 * (double)source->weight;
+	return streq(event->unit, "joules") && event->scale < 1 ? rint(1 / event->scale) : 0;
 }
 
 static void add_sources(struct planner *planner, const struct countable *countable,
@@ -174,9 +186,10 @@ static void add_sources(struct planner *planner, const struct countable *countab
 					 from->name || countable->renamed ? event->name : NULL,
 					 from->scale);
 		source->verdict = probe(planner, source);
-		source->transient = source->verdict.state == STATE_FAILED;
+		plan->may_improve |= source->verdict.state == STATE_FAILED;
 		if (first || source->verdict.state == STATE_OK)
 			event->verdict = source->verdict;
+		event->joule = counts_in_a_joule(event, source);
 		event->shared = countable->per_package || pmu->kind == PMU_SHARED;
 		event->hybrid = pmu->kind == PMU_CORE && plan->machine->core_pmu_count > 1;
 	}

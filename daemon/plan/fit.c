@@ -1,8 +1,13 @@
 /* Whether sources work as one group: by trial or, where nothing may be opened, by a guess. */
+#include "base/duration.h"
 #include "daemon/plan/planner.h"
 
+/* Groups take turns at the timer tick. */
+#define LONGEST_TURN (10 * MILLISECOND)
+
 enum {
-	INTEL_SLOTS = 0x400
+	INTEL_SLOTS = 0x400,
+	MOST_TURNS = 12
 };
 
 struct encoding plan_member_encoding(const struct plan *plan, const index_array *sources,
@@ -63,21 +68,61 @@ static bool will_be_in_the_way(const struct planner *planner, const struct sourc
 	       !(planner->input->trial && source_is_open(planner, source));
 }
 
-static int try_members(const struct planner *planner, const struct encoding *members, size_t count,
+static struct capacity *capacity_of(struct planner *planner, const struct pmu *pmu)
+{
+	FOR_EACH (capacity, &planner->capacities)
+		if (capacity->pmu == pmu)
+			return capacity;
+
+	struct capacity *capacity = ARRAY_PUSH(&planner->scratch, &planner->capacities);
+
+	*capacity = (struct capacity){ pmu, 0, SIZE_MAX };
+	return capacity;
+}
+
+/* Long enough for our own groups, and a few of others, to have a turn each. */
+static int64_t patience_with(const struct planner *planner, const struct pmu *pmu)
+{
+	size_t turns = 3;
+
+	if (planner->input->previous)
+		FOR_EACH (group, &planner->input->previous->groups)
+			turns += group->pmu && streq(group->pmu->name, pmu->name);
+	return (int64_t)(MIN(turns, MOST_TURNS) * LONGEST_TURN);
+}
+
+static int run_trial(struct planner *planner, const struct encoding *members, size_t count,
+		     const struct pmu *hardware, int cpu)
+{
+	struct capacity *capacity = capacity_of(planner, hardware);
+	bool known = count <= capacity->runs || count >= capacity->starves;
+	int r = planner->input->trial(members, count, cpu,
+				      known ? 0 : patience_with(planner, hardware));
+
+	if (r == TRIAL_NEVER_RUNS && count <= capacity->runs)
+		return 0;
+	if (r == TRIAL_NEVER_RUNS)
+		capacity->starves = MIN(capacity->starves, count);
+	else if (r == 0)
+		capacity->runs = MAX(capacity->runs, count);
+	return r;
+}
+
+static int try_members(struct planner *planner, const struct encoding *members, size_t count,
 		       const struct pmu *hardware, int cpu)
 {
 	size_t general = 0;
 
 	if (count > GROUP_LIMIT)
 		return -E2BIG;
-	if (planner->input->trial)
-		return planner->input->trial(members, count, cpu, true);
 	for (size_t i = 0; i < count; i++)
 		general += members[i].pmu->multiplexed && !has_fixed_counter(&members[i]);
+	if (planner->input->trial)
+		return run_trial(planner, members, count, hardware, cpu);
 	return general <= guess_counters(hardware) ? 0 : TRIAL_NEVER_RUNS;
 }
 
-static int try_group(const struct planner *planner, const index_array *sources)
+static int try_group(struct planner *planner, const index_array *sources)
 {
 	const struct plan *plan = planner->plan;
 	const struct source *leader = &plan->sources.items[*sources->items];
@@ -112,14 +157,14 @@ static int try_group(const struct planner *planner, const index_array *sources)
 	return 0;
 }
 
-int group_fit(const struct planner *planner, const index_array *sources)
+int group_fit(struct planner *planner, const index_array *sources)
 {
 	if (sources->count > GROUP_LIMIT)
 		return -E2BIG;
 	return sources->count == 1 ? 0 : try_group(planner, sources);
 }
 
-bool group_is_outgrown(const struct planner *planner, const index_array *sources)
+bool group_is_outgrown(struct planner *planner, const index_array *sources)
 {
 	if (find_starved_cpu(planner, &planner->plan->sources.items[*sources->items]) < 0 ||
 	    group_fit(planner, sources) != TRIAL_NEVER_RUNS)

@@ -285,6 +285,17 @@ static void conclude(struct plan *plan)
 				event->verdict = source->verdict;
 			event->multiplexed |= host && host->multiplexed;
 		}
+	FOR_EACH (event, &plan->events)
+		FOR_EACH (position, &event->sources) {
+			struct source *source = &plan->sources.items[*position];
+
+			/* A core type may lack an event; any other refusal leaves a hole in the
+			 * sums. */
+			source->expected |=
+				(event->verdict.state == STATE_OK ||
+				 event->verdict.state == STATE_PAUSED) &&
+				!(event->hybrid && source->verdict.state == STATE_UNSUPPORTED);
+		}
 	FOR_EACH (group, &plan->groups)
 		plan->counter_count += group->sources.count * cpuset_count(group->cpus);
 }

@@ -26,8 +26,8 @@ struct source {
 	/* Isolated CPUs that own a domain of a shared PMU, which so goes uncounted. Or NULL. */
 	const struct cpuset *withheld;
 	struct verdict verdict;
-	bool transient; /* it failed for a cause that can go away */
-	size_t group;	/* the one whose counts it takes, or NOT_FOUND */
+	bool expected; /* its events lack something while it is not counted */
+	size_t group;  /* the one whose counts it takes, or NOT_FOUND */
 };
 
 struct plan_group {
@@ -49,6 +49,7 @@ struct plan_event {
 	struct verdict verdict;
 	index_array sources; /* to be summed */
 	double scale;	     /* from totals to the unit */
+	double joule;	     /* in totals, if it counts energy; else 0 */
 	unsigned levels;     /* a bit for each level that it has a value at */
 	bool gauge;
 	bool shared; /* counted once for several CPUs */
@@ -102,15 +103,19 @@ struct plan {
 	unsigned slots; /* #slots, or 0 */
 	bool smt_on;
 	bool paused;
+	bool may_improve; /* something failed for a cause that can go away */
 };
 
 enum {
-	TRIAL_NEVER_RUNS = 1
+	TRIAL_NEVER_RUNS = 1,
+	TRIAL_OPEN_ONLY = -1
 };
 
-/* Opens a group and, if `run`, sees that it gets scheduled. Returns 0, -errno or TRIAL_NEVER_RUNS.
+/*
+ * Opens a group and, unless `patience` is TRIAL_OPEN_ONLY, waits up to that long for it to be
+ * scheduled. Returns 0, -errno or TRIAL_NEVER_RUNS.
  */
-typedef int trial_function(const struct encoding *members, size_t count, int cpu, bool run);
+typedef int trial_function(const struct encoding *members, size_t count, int cpu, int64_t patience);
 
 struct plan_input {
 	const struct config *config;

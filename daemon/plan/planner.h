@@ -17,6 +17,13 @@ struct user_group {
 
 typedef ARRAY(const struct config_event *) section_array;
 
+/* What waiting for groups has shown of a PMU, so that each size is waited for only once. */
+struct capacity {
+	const struct pmu *pmu;
+	size_t runs;	/* the largest group that got a turn */
+	size_t starves; /* the smallest that did not */
+};
+
 struct planner {
 	const struct plan_input *input;
 	struct plan *plan;
@@ -27,6 +34,7 @@ struct planner {
 	struct lookup section_positions;
 	struct lookup stems; /* to the event that has the series */
 	ARRAY(struct user_group) user_groups;
+	ARRAY(struct capacity) capacities;
 };
 
 /* candidate.c */
@@ -47,7 +55,7 @@ int metrics_bind(struct planner *planner);
 void groups_form(struct planner *planner);
 
 /* fit.c: 0 if the sources work as one group, else as a trial_function. */
-int group_fit(const struct planner *planner, const index_array *sources);
+int group_fit(struct planner *planner, const index_array *sources);
 /* Whether a group that is open has stopped running for want of counters that a smaller one finds.
  */
-bool group_is_outgrown(const struct planner *planner, const index_array *sources);
+bool group_is_outgrown(struct planner *planner, const index_array *sources);

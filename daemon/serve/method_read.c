@@ -79,6 +79,12 @@ static string_array get_strings(const struct call *call, const char *name, struc
 	return strings;
 }
 
+static void close_own_events(struct session *session)
+{
+	mark_assign(&session->mark, NULL);
+	monitor_free(TAKE(session->own));
+}
+
 static bool open_own_events(struct call *call)
 {
 	struct session *session = call->session;
@@ -87,6 +93,8 @@ static bool open_own_events(struct call *call)
 	string_array profile_names = get_strings(call, "profiles", &arena);
 	struct error error;
 
+	if (!call->privilege)
+		close_own_events(session);
 	if (events.count + profile_names.count == 0)
 		return true;
 	if (!call->privilege) {
@@ -95,8 +103,7 @@ static bool open_own_events(struct call *call)
 			  "of their own");
 		return false;
 	}
-	mark_assign(&session->mark, NULL);
-	monitor_free(TAKE(session->own));
+	close_own_events(session);
 
 	struct config *config = config_for_caller(call->config, &events, &profile_names, &error);
 
@@ -284,12 +291,9 @@ void method_watch(struct call *call)
 	session->interval =
 		MAX(interval * MICROSECOND, call->privilege ? 0 : call->config->min_interval);
 	session->replies_left = count;
+	close_own_events(session);
 	if (!open_own_events(call))
 		return;
-	if (!call->privilege) {
-		mark_assign(&session->mark, NULL);
-		monitor_free(TAKE(session->own));
-	}
 	keep_mark(session, read_since_mark(session, 0).to);
 	session->due = kernel_now();
 	await_next_turn(session);

@@ -128,7 +128,8 @@ static void prepare(struct metrics *metrics, enum exposition_format format,
 
 	metrics_free(metrics);
 	*metrics = (struct metrics){ .plan_number = monitor->plans, .format = format };
-	metrics->sums = ARENA_NEW(&metrics->arena, struct sum, plan->levels[LEVEL_CPU].list.count);
+	metrics->sums =
+		ARENA_NEW(&metrics->arena, struct sum, 2 * plan->levels[LEVEL_CPU].list.count);
 	metrics->families = ARENA_NEW(&metrics->arena, struct family, plan->events.count);
 	for (size_t i = 0; i < plan->events.count; i++)
 		prepare_family(metrics, plan, &plan->events.items[i], &metrics->families[i]);
@@ -176,11 +177,16 @@ static void write_samples(const struct writer *writer, const struct plan_event *
 			  const struct family *family, size_t source, struct piece more)
 {
 	const struct piece *labels = writer->metrics->labels[family->level];
-	struct sum *sums = writer->metrics->sums;
+	size_t domains = writer->plan->levels[family->level].list.count;
+	const struct sum *whole = writer->metrics->sums;
+	struct sum *sums = writer->metrics->sums + (source == ALL_SOURCES ? 0 : domains);
 
-	sum_event(&writer->lifetime, event, (struct scope){ family->level, source, NULL }, sums);
-	for (size_t i = 0; i < writer->plan->levels[family->level].list.count; i++) {
-		if (!sum_is_whole(&sums[i]))
+	if (source != ALL_SOURCES)
+		sum_event(&writer->lifetime, event, (struct scope){ family->level, source, NULL },
+			  sums);
+	for (size_t i = 0; i < domains; i++) {
+		/* One core type's series alone would make sum() look whole. */
+		if (!sum_is_whole(&sums[i]) || whole[i].gaps > 0)
 			continue;
 		start_sample(writer->out, family->name, labels[i], more);
 		if (event->gauge)
@@ -195,6 +201,8 @@ static void write_event(const struct writer *writer, const struct plan_event *ev
 			const struct family *family)
 {
 	add_piece(writer->out, family->header);
+	sum_event(&writer->lifetime, event, (struct scope){ family->level, ALL_SOURCES, NULL },
+		  writer->metrics->sums);
 	if (!event->hybrid) {
 		write_samples(writer, event, family, ALL_SOURCES, (struct piece){ 0 });
 		return;

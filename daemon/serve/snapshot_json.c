@@ -129,7 +129,7 @@ static void write_value(const struct writer *writer, const struct plan_event *ev
 		return;
 	if (!event->gauge && !isnan(amount)) {
 		json_start(out, "count");
-		sum_format(out, sum->count, event);
+		sum_format(out, sum_count(sum), event);
 	}
 	json_real(out, "running_seconds", sum->running / 1e9);
 }

@@ -306,7 +306,7 @@ double history_recent_peak(const struct history *history, size_t series)
 	size_t per_second = howmany(SECOND, ticks->step);
 	double peak = NAN;
 
-	for (size_t first = 0; first + per_second <= span.count; first++) {
+	for (size_t first = 0; first + per_second <= span.count && ticks->step <= SECOND; first++) {
 		double sum = 0;
 
 		for (size_t row = first; row < first + per_second; row++)

@@ -70,5 +70,5 @@ double span_point(const struct history *history, struct span span, size_t series
 /* All NaN if the span is one gap. */
 struct summary span_summary(const struct history *history, struct span span, size_t series);
 
-/* The highest rate over a second in the past minute, or NaN. */
+/* The highest rate over a second in the past minute. NaN if there is none, or ticks are longer. */
 double history_recent_peak(const struct history *history, size_t series);

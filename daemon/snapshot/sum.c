@@ -6,25 +6,32 @@
 
 static const struct tally nothing;
 
-/* `stretch` is the window's length over the part of it in which the event existed. */
+/* `unwatched` is the part of the window before the configuration asked for this count. */
 static inline void add_tally(struct sum *sum, const struct tally *to, const struct tally *from,
-			     double stretch)
+			     uint64_t unwatched)
 {
-	uint64_t expected = to->expected - from->expected, measured = to->measured - from->measured;
+	uint64_t expected = to->expected - from->expected + unwatched,
+		 measured = to->measured - from->measured;
 	uint128 count = to->total - from->total;
 	double estimate = count <= INT64_MAX ? (double)(int64_t)count : (double)count;
 
-	if (measured != expected && !is_too_little(measured, expected))
-		estimate *= (double)expected / (double)measured;
+	/* The rate of a part stands for the window only across what could have been a turn's wait.
+	 */
+	if (measured != expected) {
+		if (is_too_little(measured, expected) || expected > measured + CARRY_LIMIT)
+			sum->unrated |= to->state != TALLY_IDLE;
+		else
+			estimate *= (double)expected / (double)measured;
+		sum->inexact = true;
+	}
 	sum->total += to->total;
 	sum->count += count;
-	sum->estimate += estimate * stretch;
-	sum->expected += (double)expected * stretch;
+	sum->estimate += estimate;
+	sum->expected += (double)expected;
 	sum->running += (double)(to->running - from->running);
 	sum->active += to->state != TALLY_IDLE;
 	sum->gaps += to->state == TALLY_GAP;
 	sum->present |= to->measured > 0;
-	sum->unrated |= is_too_little(measured, expected) && to->state != TALLY_IDLE;
 }
 
 static void add_source(const struct window *window, size_t position, struct scope scope,
@@ -36,26 +43,24 @@ static void add_source(const struct window *window, size_t position, struct scop
 	const unsigned *domain_of = plan->levels[scope.level].of_cpu;
 	const struct mark *to = window->to, *from = window->from;
 	bool gauge = plan->sources.items[position].gauge;
-	double stretch = 1;
-
-	if (from && store->born > from->time && to->time > store->born)
-		stretch = (double)(to->time - from->time) / (double)(to->time - store->born);
 	for (size_t i = store->first; i < store->first + store->count; i++) {
 		int cpu = ledger->places.items[i].cpu;
+		uint64_t chosen = ledger->places.items[i].chosen;
 
 		/* A total keeps what an offline CPU counted, but a gauge is about the present. */
 		if ((scope.cpus && !cpuset_has(scope.cpus, cpu)) ||
 		    (gauge && to->tallies[i].state == TALLY_IDLE))
 			continue;
 		add_tally(&sums[domain_of[cpu]], &to->tallies[i],
-			  from ? &from->tallies[i] : &nothing, stretch);
+			  from ? &from->tallies[i] : &nothing,
+			  from && chosen > from->time ? chosen - from->time : 0);
 	}
 }
 
 /* Fine readings of energy give away what a CPU computes on. */
-static void round_energy(struct sum *sum, double scale)
+static void round_energy(struct sum *sum, uint128 joule)
 {
-	uint128 joule = (uint128)MAX(rint(1 / scale), 1), before = sum->total - sum->count;
+	uint128 before = sum->total - sum->count;
 	double exact = (double)sum->count;
 
 	sum->total -= sum->total % joule;
@@ -72,23 +77,12 @@ void sum_event(const struct window *window, const struct plan_event *event, stru
 	memset(sums, 0, domains * sizeof(*sums));
 	if (!(event->levels & 1U << scope.level))
 		return;
-	for (size_t i = 0; i < event->sources.count; i++) {
-		size_t position = event->sources.items[i];
-		const struct source *source = &plan->sources.items[position];
-
-		if (scope.source != ALL_SOURCES && scope.source != i)
-			continue;
-		add_source(window, position, scope, sums);
-		/* A core type may lack an event; any other refusal leaves a hole in its domains. */
-		bool missing = source->verdict.state != STATE_OK &&
-			       !(event->hybrid && source->verdict.state == STATE_UNSUPPORTED);
-		if (missing && window->counters->ledger.stores.items[position].count == 0)
-			FOR_EACH_CPU (cpu, source->cpus)
-				sums[plan->levels[scope.level].of_cpu[cpu]].gaps++;
-	}
-	if (window->coarse && event->scale < 1 && streq(event->unit, "joules"))
+	for (size_t i = 0; i < event->sources.count; i++)
+		if (scope.source == ALL_SOURCES || scope.source == i)
+			add_source(window, event->sources.items[i], scope, sums);
+	if (window->coarse && event->joule >= 1)
 		for (size_t i = 0; i < domains; i++)
-			round_energy(&sums[i], event->scale);
+			round_energy(&sums[i], (uint128)event->joule);
 }
 
 void sum_cgroups(const struct window *window, size_t column, struct sum *sums)
@@ -104,7 +98,7 @@ void sum_cgroups(const struct window *window, size_t column, struct sum *sums)
 
 		sums[row] = (struct sum){ .present = true, .unrated = from && !comparable };
 		add_tally(&sums[row], &to->tallies[position],
-			  existed ? &from->tallies[position] : &nothing, 1);
+			  existed ? &from->tallies[position] : &nothing, 0);
 	}
 }
 
@@ -117,6 +111,11 @@ double sum_amount(const struct sum *sum, const struct plan_event *event)
 	/* Temperatures do not add up. */
 	return (double)(__int128)sum->total * event->scale /
 	       (streq(event->unit, "celsius") ? sum->active : 1);
+}
+
+uint128 sum_count(const struct sum *sum)
+{
+	return sum->inexact ? (uint128)rint(sum->estimate) : sum->count;
 }
 
 double sum_coverage(const struct sum *sum)
@@ -169,7 +168,7 @@ struct verdict event_gap_verdict(const struct window *window, const struct plan_
 
 		if (store->trouble.state != STATE_OK)
 			return store->trouble;
-		if (planned->verdict.state != STATE_OK && !event->hybrid)
+		if (planned->verdict.state != STATE_OK && planned->expected)
 			return planned->verdict;
 		if (planned->withheld)
 			return (struct verdict){

@@ -21,6 +21,7 @@ struct sum {
 	uint32_t active; /* tallies that should be counting now */
 	uint32_t gaps;	 /* of those, how many are not */
 	bool present;	 /* something was ever counted */
+	bool inexact;	 /* the estimate is not the count */
 	bool unrated;	 /* some CPU measured too little of the window */
 };
 
@@ -51,6 +52,8 @@ static inline bool sum_is_whole(const struct sum *sum)
 
 /* What was counted in the window, or a gauge's value, in the event's unit. NaN if not known. */
 double sum_amount(const struct sum *sum, const struct plan_event *event);
+/* The same in the raw unit, with every digit if all of the window was measured. */
+uint128 sum_count(const struct sum *sum);
 double sum_coverage(const struct sum *sum);
 /* Writes a total or a count in the event's unit, with every digit. */
 void sum_format(struct text *out, uint128 count, const struct plan_event *event);

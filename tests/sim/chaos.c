@@ -351,7 +351,7 @@ static void run_world(uint64_t seed, int cpus, int packages, int rounds)
 
 		window.from = from;
 		account(world);
-		check_span(world, &window, length);
+		check_span(world, &window, window.to->time - from->time);
 		check_states(world, &window);
 	}
 	mark_assign(&from, NULL);

@@ -225,6 +225,14 @@ uint64_t kernel_now(void)
 	return now();
 }
 
+void kernel_sleep(uint64_t duration)
+{
+	if (virtual_time)
+		sim_advance(duration);
+	else
+		usleep((useconds_t)(duration / MICROSECOND));
+}
+
 static int find_pmu(struct perf_event *event)
 {
 	uint32_t type = event->attr.type;

@@ -66,7 +66,8 @@ def test_clock_agrees_with_cpu_stat_even_without_a_switch(daemon, cgroup, reader
             return int(stat.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
 
     stolen_before = stolen()
-    with subprocess.Popen([KNOWN, "join", cgroup / "busy", "spin", "1000"]):
+    # Pinned, because cpu.stat also charges a task for the wake-up of an idle CPU that it moves to.
+    with subprocess.Popen(["taskset", "-c", "0", KNOWN, "join", cgroup / "busy", "spin", "1000"]):
         wait_for(lambda: used() > 0.3)
         least = used()
         assert totals(pmcmond, cgroup, "cpu-clock")["/busy"] >= least * 0.98
@@ -141,6 +142,12 @@ def test_past_the_limit_the_rest_are_one(daemon, tracefs, cgroup):
     for name in "01":
         (cgroup / name).rmdir()
     wait_for(lambda: "/later" in rows(pmcmond, cgroup))
+
+
+def test_deep_nests_go_to_their_ancestor(daemon, tracefs, cgroup):
+    pmcmond = daemon(config=config(f"{cgroup.name}/**"))
+    work(cgroup.joinpath(*["n" * 199] * 12), "calls", 5)
+    assert sorted(totals(pmcmond, cgroup).items())[-1] == (("/" + "n" * 199) * 5, 5)
 
 
 def test_inside_a_cgroup_namespace(daemon, tracefs, cgroup, scratch):

@@ -181,7 +181,7 @@ def test_energy_is_counted_once_a_package(simulated):
 
 
 def test_without_privilege_energy_is_in_whole_joules(root, simulated):
-    daemon = simulated("-e", ENERGY, scenario=f"rate 9 2 {160.5 * 2**32}", config=FRESH)
+    daemon = simulated("-e", f"{ENERGY},power/event=2,name=raw/", scenario=f"rate 9 2 {160.5 * 2**32}", config=FRESH)
     time.sleep(0.1)
     with daemon.connect(uid=65534) as stranger:
         reading = stranger.call("Snapshot")
@@ -189,6 +189,7 @@ def test_without_privilege_energy_is_in_whole_joules(root, simulated):
     joules = value["rate"] * reading["window_seconds"]
     assert isinstance(value["total"], int) and joules == pytest.approx(round(joules), abs=1e-4)
     assert isinstance(daemon.metrics()['pmc_power_energy_pkg_joules_total{package="0"}'], int)
+    assert daemon.metrics()['pmc_raw_total{package="0"}'] % 2**32 == 0
     assert isinstance(daemon.total(ENERGY), float)
 
 
@@ -215,8 +216,89 @@ def test_uncore_boxes_add_up_and_gauges_do_not(simulated, dump):
 def test_a_box_that_fails_takes_the_sum_with_it(simulated, dump):
     reads = "uncore_imc/cas_count_read/"
     daemon = simulated("-e", reads, sysfs=dump("pmu/bdx-2s"), scenario=f"refuse 35 * {errno.EINVAL}")
-    assert not any("rate" in domain["values"][reads] for domain in measure(daemon, "package"))
+    for domain in measure(daemon, "package"):
+        assert "rate" not in domain["values"][reads] and domain["values"][reads]["coverage"] == pytest.approx(0.75, abs=0.02)
     assert not any(name.startswith("pmc_") for name in daemon.metrics())
+    assert daemon.metrics()[f'pmcmon_event_unmeasured_cpus{{event="{reads}",package="1"}}'] == 1
+
+
+def test_a_box_that_only_an_isolated_cpu_can_read_does_too(simulated, scratch):
+    sysfs = make_sysfs(scratch / "boxes", packages=1)
+    write_files(sysfs, {"devices/system/cpu/isolated": 3, **{
+        f"bus/event_source/devices/box_{box}/{name}": text
+        for box in (0, 1) for name, text in (("type", 20 + box), ("cpumask", 3 * box))}})
+    assert "rate" not in measure(simulated("-e", "box/config=1,name=sum/", sysfs=sysfs))[0]["values"]["sum"]
+
+
+def test_a_raw_spelling_keeps_its_own_scale(simulated, dump):
+    raw, scaled = "uncore_imc/event=4,umask=3/", "uncore_imc/cas_count_read/"
+    values = measure(simulated("-e", f"{raw},{scaled}", sysfs=dump("pmu/bdx-2s")))[0]["values"]
+    assert values[scaled]["rate"] / values[raw]["rate"] == pytest.approx(64, rel=1e-3)
+
+
+def test_a_starved_core_type_takes_the_others_series_too(simulated, dump):
+    daemon = simulated("-e", "instructions", sysfs=dump("pmu/rpl-hybrid"), scenario="stolen 4 12-19")
+    assert not any(name.startswith("pmc_") for name in daemon.metrics())
+
+
+def test_a_member_that_fails_leaks_nothing(simulated):
+    daemon = simulated("-e", "{cs,faults},{cs,migrations}", scenario=f"refuse 1 4 {errno.EINVAL}")
+    for _ in range(3):
+        daemon.call("Reload")
+        assert daemon.call("Status")["counters"] == 16
+
+
+def test_an_alias_that_the_kernel_changes_keeps_its_total(simulated, scratch):
+    sysfs = make_sysfs(scratch / "alias")
+    alias = "bus/event_source/devices/cpu/events/total-slots"
+    write_files(sysfs, {alias: "event=0x3c,umask=1", f"{alias}.scale": 2})
+    daemon = simulated("-e", "total-slots", sysfs=sysfs, scenario="rate 4 0x13c 1e12")
+    before = daemon.total("total-slots")
+    write_files(sysfs, {alias: "event=0x3c", f"{alias}.scale": 1, "devices/system/cpu/online": "0,2,4,6"})
+    daemon.scenario.set("offline 1,3,5,7")
+    assert daemon.total("total-slots") >= before and daemon.call("Status")["counters"] == 4
+
+
+def test_what_fails_for_a_while_comes_back(simulated):
+    daemon = simulated("--interval", "100ms", sysfs={"tracepoints": 1}, scenario=f"refuse 9 * {errno.EBUSY}",
+                       config=f"[events]\nevent = cs, sim:*\noptional = {ENERGY}\n")
+    daemon.scenario.set("")
+    wait_for(lambda: ENERGY in daemon.events())
+    before = daemon.total("sim:event0")
+    kernel = daemon.scenario.sysfs / "kernel"
+    kernel.rename(kernel.with_name("away"))
+    daemon.call("Pause", name="replan")
+    assert "sim:event0" not in daemon.events()
+    kernel.with_name("away").rename(kernel)
+    wait_for(lambda: "sim:event0" in daemon.events())
+    assert daemon.total("sim:event0") >= before
+
+
+def test_a_window_is_estimated_across_a_short_gap_and_not_across_a_long_one(simulated):
+    daemon = simulated("-e", "cycles")
+
+    def pause_for(seconds):
+        daemon.call("Pause", name="gap")
+        time.sleep(seconds)
+        daemon.call("Resume", name="gap")
+        time.sleep(0.1)
+
+    value = measure(daemon, meanwhile=lambda: pause_for(0.2))[0]["values"]["cycles"]
+    assert value["coverage"] < 0.9 and value["count"] == pytest.approx(1e6 * value["running_seconds"] / value["coverage"], rel=1e-3)
+    assert not {"count", "rate"} & measure(daemon, meanwhile=lambda: pause_for(2.1))[0]["values"]["cycles"].keys()
+
+
+def test_cpus_that_a_reload_adds_do_not_thin_the_rate(simulated):
+    daemon = simulated("-e", "cpu-clock", config="[daemon]\ncpus = 0-1\n")
+
+    def widen():
+        time.sleep(0.3)
+        daemon.config.write_text("")
+        daemon.call("Reload")
+        time.sleep(0.1)
+
+    value = measure(daemon, meanwhile=widen)[0]["values"]["cpu-clock"]
+    assert value["rate"] == pytest.approx(8, rel=0.1) and value["coverage"] < 0.9
 
 
 def test_a_zero_divisor_gives_no_metric(simulated):

@@ -38,8 +38,8 @@ static int set_up(void **state)
 		&(struct plan_input){ .config = fixture->config, .machine = machine }, &error);
 	fixture->counters.plan = fixture->plan;
 	counters_own_tallies(&fixture->counters);
-	free(ledger_update(&fixture->counters.ledger, &fixture->counters.marks, fixture->plan,
-			   false, 0));
+	free(ledger_update(&fixture->counters.ledger, &fixture->counters.marks, fixture->plan, NULL,
+			   0));
 	history_configure(&fixture->history, fixture->plan);
 	history_record(&fixture->history, &fixture->counters);
 	return 0;
