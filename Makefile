@@ -16,7 +16,7 @@ PYTHON ?= /usr/bin/python3
 
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wstrict-prototypes -Wvla \
 	-Wundef -Wwrite-strings -Wimplicit-fallthrough
-LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I. -isystem $(BUILD) -DSYSCONFDIR='"$(SYSCONFDIR)"'
+LANGUAGE = -std=gnu17 -fno-math-errno -D_GNU_SOURCE -I. -isystem $(BUILD) -DSYSCONFDIR='"$(SYSCONFDIR)"'
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

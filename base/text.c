@@ -105,6 +105,23 @@ void text_drop_front(struct text *text, size_t length)
 		memmove(text->data, text->data + length, text->length);
 }
 
+char *string_trim(char *string)
+{
+	static const char blanks[] = " \t\r\n\f\v";
+
+	string += strspn(string, blanks);
+	for (char *end = strchr(string, '\0'); end > string && strchr(blanks, end[-1]);)
+		*--end = '\0';
+	return string;
+}
+
+bool string_to_whole(const char *string, uint64_t limit, uint64_t *ret)
+{
+	errno = 0;
+	*ret = strtoull(string, NULL, 10);
+	return *string && !string[strspn(string, "0123456789")] && errno == 0 && *ret <= limit;
+}
+
 int text_read(struct text *text, int fd, size_t limit)
 {
 	size_t start = text->length;

@@ -59,6 +59,11 @@ void text_add_real(struct text *text, double value);
 void text_add_printable(struct text *text, const char *bytes, size_t length);
 void text_drop_front(struct text *text, size_t length);
 
+/* Cuts the blanks and line ends off both ends of a string, in place, and returns its new start. */
+char *string_trim(char *string);
+/* Reads a string of nothing but decimal digits. Returns false for any other, or past `limit`. */
+bool string_to_whole(const char *string, uint64_t limit, uint64_t *ret);
+
 /* Appends the rest of a file. Returns 0 or -errno: -EFBIG if it is longer than `limit`. */
 int text_read(struct text *text, int fd, size_t limit);
 /* The same, for a `path` relative to `directory_fd` (or AT_FDCWD). */

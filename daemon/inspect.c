@@ -79,8 +79,7 @@ static int report_check(const struct window *window)
 	}
 	FOR_EACH (metric, &plan->metrics)
 		if (metric->reason) {
-			log_warning("%s: metric %s %s", metric->config->origin,
-				    metric->config->name, metric->reason);
+			log_warning("metric %s %s", metric->config->name, metric->reason);
 			problems++;
 		}
 	if (cgroups && cgroups->verdict.state != STATE_OK) {

@@ -3,6 +3,7 @@
 import os
 
 from harness import BUILD
+from sysfs_tree import write_files
 
 PMCMOND_SIM = BUILD / "tests" / "pmcmond-sim"
 INTEL = ("processor : 0\nvendor_id : GenuineIntel\ncpu family : 6\nmodel : 85\n"
@@ -11,12 +12,6 @@ INTEL = ("processor : 0\nvendor_id : GenuineIntel\ncpu family : 6\nmodel : 85\n"
 
 def cpu_list(cpus):
     return ",".join(map(str, cpus))
-
-
-def write_files(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(f"{text}\n")
 
 
 def make_sysfs(root, packages=2, cores=2, threads=2, tracepoints=0):

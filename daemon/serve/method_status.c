@@ -78,8 +78,12 @@ void method_status(struct call *call)
 void method_rules(struct call *call)
 {
 	AUTO_TEXT struct text rules = { 0 };
+	const char *refusal = rules_write(&rules, call->session->server->monitor->plan);
 
-	rules_write(&rules, call->session->server->monitor->plan);
+	if (refusal) {
+		call_fail(call, ERROR_REFUSED, "%s", refusal);
+		return;
+	}
 	json_string(call_begin(call), "rules", text_string(&rules));
 	call_reply(call);
 }

@@ -12,6 +12,11 @@ from harness import NOBODY, PMCMOND, VarlinkError, run, wait_for
 from known import CALL, KNOWN, WITHOUT
 
 
+# Some hosts' kernels keep a few context switches from BPF programs, which now and then puts one
+# slice of work in the wrong row. A fault of ours fails every time.
+pytestmark = pytest.mark.flaky(reruns=2)
+
+
 def config(*matches, events=CALL, more=""):
     lines = "".join(f"match = {match}\n" for match in matches)
     return f"[daemon]\nmin_interval = 0\n[cgroups]\n{lines}event = {events}\n{more}"

@@ -7,7 +7,8 @@ import time
 import pytest
 
 from harness import run, strict_json, wait_for
-from simulation import PMCMOND_SIM, Scenario, make_sysfs, write_files
+from simulation import PMCMOND_SIM, Scenario, make_sysfs
+from sysfs_tree import write_files
 
 FRESH = "[daemon]\nmin_interval = 0\n"
 ONE_CPU = {"packages": 1, "cores": 1, "threads": 1}
