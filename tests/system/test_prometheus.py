@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import urllib.parse
 import urllib.request
-from pathlib import Path
 
 import pytest
 
@@ -190,6 +189,16 @@ def test_metrics_with_like_names_get_rules_of_their_own(simulated):
     assert re.findall(r"record: package:pmc_(\w+)", rules) == ["a_b_3", "a_b", "a_b_3_3"]
 
 
+@pytest.mark.parametrize("formulas, limit", [
+    (["cs" + "+cs" * 20000], "32768 terms"),
+    (["cs" + "*2" * 1000] * 10, "8 MiB"),
+], ids=["terms", "text"])
+def test_rules_past_a_limit_are_refused(simulated, formulas, limit):
+    config = "".join(f"[metric m{i}]\nformula = {text}\n" for i, text in enumerate(formulas))
+    started = simulated("-e", "cs", config=config)
+    assert f"limit of {limit}" in started.ctl("rules", status=2).stderr
+
+
 def test_the_shipped_rules_are_the_daemons(simulated):
     """To renew them, run this test with PMCMON_RENEW=1."""
     rules = simulated("-p", "default,topdown", config="[cgroups]\nmatch = *").ctl("rules").stdout
@@ -321,19 +330,6 @@ def await_values(query, expression, legend, expected, tolerance=0.03):
         wait_for(agrees, timeout=20)
     except AssertionError:
         pytest.fail(f"{expression} gives {found}, not {expected()}")
-
-
-@pytest.fixture
-def cgroup(root):
-    """The folder of a new cgroup, which is removed with all below it."""
-    mounts = re.findall(r"^\S+ (\S+) cgroup2 rw", Path("/proc/mounts").read_text(), re.M)
-    if not mounts:
-        pytest.skip("no cgroup2 hierarchy can be written to")
-    folder = Path(mounts[0]) / f"pmcmon-prometheus-{os.getpid()}"
-    folder.mkdir()
-    yield folder
-    for below, _, _ in os.walk(folder, topdown=False):
-        os.rmdir(below)
 
 
 @pytest.fixture
