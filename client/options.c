@@ -1,6 +1,5 @@
 #include "client/options.h"
 
-#include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
 
@@ -42,12 +41,10 @@ int flag_strings(const char *argument, void *destination, struct error *error)
 
 int flag_count(const char *argument, void *destination, struct error *error)
 {
-	char *end;
-	uint64_t count = strtoull(argument, &end, 10);
+	uint64_t *count = destination;
 
-	if (!isdigit((unsigned char)*argument) || *end || count == 0 || count > UINT64_C(1) << 53)
+	if (!string_to_whole(argument, UINT64_C(1) << 53, count) || *count == 0)
 		return fail(error, "'%.64s' is not a whole number from 1 to 2^53", argument);
-	*(uint64_t *)destination = count;
 	return 0;
 }
 

@@ -9,13 +9,6 @@
 
 #define SHORTEST_INTERVAL (10 * MILLISECOND)
 
-/* Decimal digits only. */
-static bool parse_whole(const char *text, unsigned long limit, unsigned long *ret)
-{
-	*ret = strtoul(text, NULL, 10);
-	return *text && !text[strspn(text, "0123456789")] && *ret <= limit;
-}
-
 static int set_path(struct section *section, void *field, char *value, struct error *error)
 {
 	return *value ? set_string(section, field, value, error) : fail(error, "expected a path");
@@ -59,14 +52,14 @@ static int set_listen(struct section *section, UNUSED void *field, char *value, 
 {
 	struct config *config = section->draft->config;
 	char *colon = strrchr(value, ':');
-	unsigned long port;
+	uint64_t port;
 
 	if (value_is_off(value)) {
 		config->listen = NULL;
 		config->listen_address_size = 0;
 		return 0;
 	}
-	if (!colon || !parse_whole(colon + 1, UINT16_MAX, &port) || port == 0)
+	if (!colon || !string_to_whole(colon + 1, UINT16_MAX, &port) || port == 0)
 		return fail(
 			error,
 			"expected off or ADDRESS:PORT, with a port from 1 to 65535, not '%.64s'",
@@ -123,9 +116,9 @@ static int set_admin_group(struct section *section, UNUSED void *field, char *va
 			   struct error *error)
 {
 	struct config *config = section->draft->config;
-	unsigned long id = 0;
+	uint64_t id = 0;
 
-	if (*value && !parse_whole(value, (gid_t)-2, &id)) {
+	if (*value && !string_to_whole(value, (gid_t)-2, &id)) {
 		const struct group *group = getgrnam(value);
 
 		if (!group)

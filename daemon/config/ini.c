@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/text.h"
 #include "base/utf8.h"
 
 #define BLANKS " \t\f\v"
@@ -11,14 +12,6 @@
 static bool is_blank(char character)
 {
 	return character && strchr(BLANKS, character);
-}
-
-static char *trim(char *string)
-{
-	string += strspn(string, BLANKS);
-	for (char *end = strchr(string, '\0'); end > string && is_blank(end[-1]);)
-		*--end = '\0';
-	return string;
 }
 
 /* They come with text that is copied from a web page, and would hide in a glob. */
@@ -49,7 +42,8 @@ static int take_line(struct ini *ini, char **ret, struct error *error)
 	if (strstr(line, NO_BREAK_SPACE))
 		replace_no_break_spaces(line);
 	/* On any line, as files get joined with cat. */
-	*ret = trim(after_prefix(line, BYTE_ORDER_MARK) ? line + strlen(BYTE_ORDER_MARK) : line);
+	*ret = string_trim(after_prefix(line, BYTE_ORDER_MARK) ? line + strlen(BYTE_ORDER_MARK)
+							       : line);
 	return 0;
 }
 
@@ -72,7 +66,7 @@ static char *drop_comment(char *text, bool hash_is_text)
 			break;
 		}
 	}
-	return trim(text);
+	return string_trim(text);
 }
 
 /* Pulls the lines that continue `value` up to its end. */
@@ -107,7 +101,7 @@ static char *unquote(char *value)
 	if (!closing || closing[1])
 		return value;
 	*closing = '\0';
-	return trim(value + 1);
+	return string_trim(value + 1);
 }
 
 static int read_header(char *line, struct ini_entry *ret, struct error *error)
@@ -118,14 +112,14 @@ static int read_header(char *line, struct ini_entry *ret, struct error *error)
 		return fail(error, "the section header lacks its ']'");
 	if (closing[1])
 		return fail(error, "'%.64s' follows the section header; give it a line of its own",
-			    trim(closing + 1));
+			    string_trim(closing + 1));
 	*closing = '\0';
 
-	char *name = trim(line + 1), *argument = name + strcspn(name, BLANKS);
+	char *name = string_trim(line + 1), *argument = name + strcspn(name, BLANKS);
 
 	if (*argument)
 		*argument++ = '\0';
-	*ret = (struct ini_entry){ true, name, unquote(trim(argument)) };
+	*ret = (struct ini_entry){ true, name, unquote(string_trim(argument)) };
 	return 0;
 }
 
@@ -144,7 +138,7 @@ static int read_assignment(struct ini *ini, char *line, bool (*hash_is_text)(con
 
 	if (join_lines(ini, value, keep_hash, error) < 0)
 		return -EINVAL;
-	*ret = (struct ini_entry){ false, line, unquote(trim(value)) };
+	*ret = (struct ini_entry){ false, line, unquote(string_trim(value)) };
 	return 0;
 }
 

@@ -54,13 +54,8 @@ void mapfile_list_json(const char *folder, struct arena *arena, string_array *pa
 /* Columns that the line lacks are empty. */
 static void split_row(char *line, const char **row)
 {
-	for (size_t i = 0; i < COLUMN_COUNT; i++) {
-		char *cell = strsep(&line, ","), *end = cell ? cell + strlen(cell) : NULL;
-
-		while (end != cell && strchr(" \t\r", end[-1]))
-			*--end = '\0';
-		row[i] = cell ? cell + strspn(cell, " \t") : "";
-	}
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		row[i] = line ? string_trim(strsep(&line, ",")) : "";
 }
 
 static void add_intel_row(struct finder *finder, const char *folder, const char **row)

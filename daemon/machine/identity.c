@@ -20,14 +20,6 @@ struct cpuinfo {
 	string_array values;
 };
 
-static const char *copy_trimmed(struct arena *arena, const char *start, const char *end)
-{
-	start += strspn(start, " \t");
-	while (end > start && strchr(" \t\r\n", end[-1]))
-		end--;
-	return arena_strndup(arena, start, (size_t)MAX(end - start, 0));
-}
-
 /* Reads the first CPU's paragraph alone: the kernel works for each one that is read. */
 static int cpuinfo_read(struct cpuinfo *info, const char *path)
 {
@@ -37,15 +29,17 @@ static int cpuinfo_read(struct cpuinfo *info, const char *path)
 	if (!file)
 		return -errno;
 	for (int i = 0; i < CPUINFO_FIELD_LIMIT && fgets(line, sizeof(line), file); i++) {
-		const char *colon = strchr(line, ':');
+		char *colon = strchr(line, ':');
 
 		if (!colon && info->keys.count > 0)
 			break;
 		if (!colon)
 			continue;
-		*ARRAY_PUSH(&info->arena, &info->keys) = copy_trimmed(&info->arena, line, colon);
+		*colon = '\0';
+		*ARRAY_PUSH(&info->arena, &info->keys) =
+			arena_strdup(&info->arena, string_trim(line));
 		*ARRAY_PUSH(&info->arena, &info->values) =
-			copy_trimmed(&info->arena, colon + 1, colon + strlen(colon));
+			arena_strdup(&info->arena, string_trim(colon + 1));
 	}
 
 	int result = ferror(file) ? -errno : 0;

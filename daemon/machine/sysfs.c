@@ -1,6 +1,5 @@
 #include "daemon/machine/sysfs.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -39,13 +38,7 @@ static const char *read_trimmed(struct sysfs *sysfs, const char *path)
 	sysfs->buffer.length = 0;
 	if (text_read_file(&sysfs->buffer, sysfs->fd, path, SYSFS_FILE_LIMIT) < 0)
 		return NULL;
-
-	/* Some files are padded with NULs. */
-	char *start = text_string(&sysfs->buffer), *end = start + strlen(start);
-
-	while (end > start && isspace((unsigned char)end[-1]))
-		*--end = '\0';
-	return start + strspn(start, " \t");
+	return string_trim(text_string(&sysfs->buffer));
 }
 
 const char *sysfs_read(struct sysfs *sysfs, const char *path, ...)

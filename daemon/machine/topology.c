@@ -43,10 +43,11 @@ static bool read_cpus(struct sysfs *system, const char *kind, int number, const 
 static int number_after(const char *name, const char *prefix)
 {
 	const char *digits = after_prefix(name, prefix);
+	uint64_t number;
 
-	if (!digits || !*digits || digits[strspn(digits, "0123456789")])
+	if (!digits || !string_to_whole(digits, UINT64_MAX, &number))
 		return -1;
-	return (int)MIN(strtoul(digits, NULL, 10), INT_MAX);
+	return (int)MIN(number, INT_MAX);
 }
 
 static int read_online(struct sysfs *system, struct cpuset *ret)
