@@ -27,7 +27,7 @@ CLIENT_LIBS = $(shell $(PKG_CONFIG) --libs smartcols libcjson) -lm
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 PYTEST = $(PYTHON) -B -m pytest -q
 
-sources = $(filter-out %.bpf.c,$(wildcard $(1:=/*.c) $(1:=/*/*.c)))
+sources = $(filter-out %.bpf.c,$(wildcard $(1:=/*.c) $(1:=/*/*.c) $(1:=/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(call sources,$1))
 SKELETONS = $(patsubst %.bpf.c,$(BUILD)/%.skel.h,$(wildcard daemon/kernel/*.bpf.c))
 UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
@@ -62,7 +62,7 @@ $(BUILD)/pmcctl: $(BUILD)/client/main.o $(BUILD)/client.a $(BUILD)/shared.a
 # Files that EMBED() builds in.
 $(BUILD)/daemon/config/profiles.o: $(wildcard conf/profiles/*)
 $(BUILD)/tests/unit/config.o: conf/pmcmond.conf
-$(BUILD)/daemon/serve/interface.o: $(wildcard proto/*.varlink)
+$(BUILD)/daemon/serve/varlink/interface.o: $(wildcard proto/*.varlink)
 
 # Light skeletons load themselves, so the daemon needs no libbpf or libelf in memory.
 BPF_LANGUAGE = -target bpf -I. -idirafter /usr/include/$(shell $(BPF_CC) -print-multiarch)
@@ -140,7 +140,8 @@ SHELL_FILES = $(shell grep -rlE '^.!/bin/(ba|busybox )?sh' .ci conf debian scrip
 
 $(BUILD)/%.tidy: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(SKELETONS)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_LANGUAGE),$(LANGUAGE)) >$@ 2>&1 || \
+	clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_LANGUAGE),$(LANGUAGE)) \
+		-Xclang -analyzer-config -Xclang max-nodes=40000 >$@ 2>&1 || \
 		{ cat $@; exit 1; }
 
 tidy: $(patsubst %.c,$(BUILD)/%.tidy,$(filter %.c,$(C_FILES)))

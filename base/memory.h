@@ -55,9 +55,9 @@ typedef ARRAY(size_t) index_array;
 	})
 
 /* Declares `item` as a pointer to each item in turn. */
-#define FOR_EACH(item, array)                                                                   \
-	for (__auto_type item = (array)->items; item && item < (array)->items + (array)->count; \
-	     item++)
+#define FOR_EACH(item, array)                   \
+	for (__auto_type item = (array)->items; \
+	     (array)->count > 0 && item < (array)->items + (array)->count; item++)
 
 void *array_grow(struct arena *arena, void *items, size_t count, size_t *room, size_t item_size)
 	__attribute__((returns_nonnull));

@@ -84,8 +84,10 @@ void text_add_real(struct text *text, double value)
 		text_printf(text, "%.17g", value);
 		return;
 	}
-	for (; size < 1e8; size *= 10)
+	while (size < 1e8) {
+		size *= 10;
 		decimals++;
+	}
 	if (value < 0)
 		text_add_char(text, '-');
 	text_add_fixed(text, (uint64_t)rint(size), decimals);

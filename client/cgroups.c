@@ -12,7 +12,7 @@ static int find_sort_item(const struct reading *reading, const char *name, const
 	struct suggestion near = { .wanted = name };
 
 	*ret = NULL;
-	FOR_EACH (item, &reading->items) {
+	FOR_EACH(item, &reading->items) {
 		if (name ? strcasecmp(name, item->name) == 0 : item->state == STATE_OK) {
 			*ret = item;
 			return 0;

@@ -96,14 +96,14 @@ static void add_changes(struct comparison *comparison, int side, const char *onl
 	AUTO_ARENA struct arena arena = { 0 };
 	struct lookup labels = { 0 };
 
-	FOR_EACH (domain, &other->domains)
+	FOR_EACH(domain, &other->domains)
 		lookup_set(&labels, &arena, domain->label, (size_t)(domain - other->domains.items));
-	FOR_EACH (item, &own->items) {
+	FOR_EACH(item, &own->items) {
 		const struct item *twin = reading_find(other, item);
 
 		if (!pattern_matches(only, item->name))
 			continue;
-		FOR_EACH (domain, &own->domains) {
+		FOR_EACH(domain, &own->domains) {
 			size_t position = twin ? lookup_get(&labels, domain->label) : NOT_FOUND;
 			struct change change = { .domain = domain, .item = item };
 
@@ -226,7 +226,7 @@ static void print_table(const struct comparison *comparison)
 	table_column(&table, "CHANGE", COLUMN_RIGHT);
 	if (comparison->same_run)
 		table_column(&table, "BETWEEN", COLUMN_RIGHT);
-	FOR_EACH (change, &comparison->changes)
+	FOR_EACH(change, &comparison->changes)
 		add_table_row(&table, comparison, change);
 	putchar('\n');
 	table_print(&table);
@@ -238,7 +238,7 @@ static void print_csv(const struct comparison *comparison)
 	AUTO_TEXT struct text rise = { 0 };
 
 	puts("domain,left_out,kind,name,unit,measure,a,b,change,between");
-	FOR_EACH (change, &comparison->changes) {
+	FOR_EACH(change, &comparison->changes) {
 		csv_text(&csv, change->domain->label);
 		csv_text(&csv, change->left_out);
 		csv_text(&csv, item_kind_names[change->item->kind]);
@@ -261,7 +261,7 @@ static void print_json(const struct comparison *comparison)
 	json_open(&out, NULL, '{');
 	json_string(&out, "by", comparison->readings[0].by);
 	json_open(&out, "changes", '[');
-	FOR_EACH (change, &comparison->changes) {
+	FOR_EACH(change, &comparison->changes) {
 		json_open(&out, NULL, '{');
 		json_string(&out, "domain", change->domain->label);
 		json_string(&out, "left_out", change->left_out);

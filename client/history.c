@@ -35,7 +35,7 @@ static size_t count_bars(const cJSON *all)
 	size_t names = strlen("PACKAGE 0"), figures = strlen("PEAK"), width = terminal_width();
 	const cJSON *series;
 
-	cJSON_ArrayForEach (series, all) {
+	cJSON_ArrayForEach(series, all) {
 		struct item item = series_item(series);
 
 		names = MAX(names, MIN(terminal_columns(item.name), NAME_WIDTH));
@@ -81,7 +81,7 @@ static int print_package(const cJSON *all, int package, size_t bars)
 	table_column(&table, "MEAN", COLUMN_RIGHT);
 	table_column(&table, "PEAK", COLUMN_RIGHT);
 	table_column(&table, "AT", COLUMN_RIGHT);
-	cJSON_ArrayForEach (series, all) {
+	cJSON_ArrayForEach(series, all) {
 		double own = json_get_number(series, "package");
 
 		if (own == package)
@@ -125,7 +125,7 @@ static void print_csv(const cJSON *history)
 	AUTO_CSV struct csv csv = { .separator = "," };
 
 	puts("package,left_out,kind,name,unit,time_usec,value");
-	cJSON_ArrayForEach (series, json_get(history, "series")) {
+	cJSON_ArrayForEach(series, json_get(history, "series")) {
 		const cJSON *time = times ? times->child : NULL;
 
 		csv_number(&csv, json_get(series, "package"));
@@ -134,7 +134,7 @@ static void print_csv(const cJSON *history)
 		csv_text(&csv, json_get_string(series, "name"));
 		csv_text(&csv, json_get_string(series, "unit"));
 		csv_keep_start(&csv);
-		cJSON_ArrayForEach (point, json_get(series, "points")) {
+		cJSON_ArrayForEach(point, json_get(series, "points")) {
 			csv_number(&csv, time);
 			csv_number(&csv, point);
 			csv_end_row(&csv);

@@ -145,7 +145,7 @@ int lease_report(int result, const struct reply *reply, bool json, struct error 
 	}
 	if (cJSON_GetArraySize(json_get(parsed, "leases")) == 0)
 		puts("Counting: nobody holds a lease.");
-	cJSON_ArrayForEach (lease, json_get(parsed, "leases")) {
+	cJSON_ArrayForEach(lease, json_get(parsed, "leases")) {
 		AUTO_TEXT struct text description = { 0 };
 
 		lease_describe(lease, &description);

@@ -56,7 +56,7 @@ static void print_names(const cJSON *entries)
 	AUTO_TEXT struct text out = { 0 };
 	const cJSON *entry;
 
-	cJSON_ArrayForEach (entry, entries) {
+	cJSON_ArrayForEach(entry, entries) {
 		terminal_escape(&out, json_get_string(entry, "name") ?: "");
 		text_add_char(&out, '\n');
 	}

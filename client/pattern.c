@@ -55,7 +55,7 @@ int pattern_check(const char *pattern, const cJSON *entries, const cJSON *others
 	if (!pattern)
 		return 0;
 	for (size_t i = 0; i < LENGTH(arrays); i++)
-		cJSON_ArrayForEach (entry, arrays[i]) {
+		cJSON_ArrayForEach(entry, arrays[i]) {
 			if (pattern_matches(pattern, name_of(entry)))
 				return 0;
 			suggestion_offer(&near, name_of(entry));

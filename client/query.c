@@ -36,7 +36,7 @@ void query_print_events(const cJSON *events, bool all)
 	table_column(&table, "EVENT", COLUMN_LEFT);
 	table_column(&table, "STATE", COLUMN_WHOLE);
 	table_column(&table, "", COLUMN_PROSE);
-	cJSON_ArrayForEach (event, events) {
+	cJSON_ArrayForEach(event, events) {
 		const char *state = json_get_string(event, "state") ?: "";
 
 		if (!all && streq(state, "ok"))

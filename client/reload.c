@@ -10,11 +10,11 @@ static void print_outcome(const cJSON *reply)
 	const cJSON *events = json_get(reply, "events"), *entry;
 	size_t counted = 0;
 
-	cJSON_ArrayForEach (entry, events)
+	cJSON_ArrayForEach(entry, events)
 		counted += streq(json_get_string(entry, "state") ?: "", "ok");
 	printf("Reloaded: counting %zu of %s.\n", counted,
 	       format_plural(cJSON_GetArraySize(events), "event").text);
-	cJSON_ArrayForEach (entry, json_get(reply, "notes"))
+	cJSON_ArrayForEach(entry, json_get(reply, "notes"))
 		terminal_print(2, "Note: %s", cJSON_GetStringValue(entry) ?: "");
 	query_print_events(events, false);
 }

@@ -19,7 +19,7 @@ double *series_numbers(const cJSON *array, size_t *ret_count)
 	const cJSON *number;
 
 	*ret_count = 0;
-	cJSON_ArrayForEach (number, array)
+	cJSON_ArrayForEach(number, array)
 		numbers[(*ret_count)++] = cJSON_GetNumberValue(number);
 	return numbers;
 }

@@ -27,7 +27,7 @@ static void add_list(struct table *table, const char *title, const cJSON *string
 	AUTO_TEXT struct text list = { 0 };
 	const cJSON *string;
 
-	cJSON_ArrayForEach (string, strings)
+	cJSON_ArrayForEach(string, strings)
 		text_printf(&list, "%s%s", list.length ? ", " : "",
 			    cJSON_GetStringValue(string) ?: "");
 	add_row(table, title);
@@ -105,7 +105,7 @@ static void print_metrics(const cJSON *metrics)
 	table_column(&table, "METRIC", COLUMN_LEFT);
 	table_column(&table, "STATE", COLUMN_LEFT);
 	table_column(&table, "", COLUMN_PROSE);
-	cJSON_ArrayForEach (metric, metrics) {
+	cJSON_ArrayForEach(metric, metrics) {
 		const char *reason = json_get_string(metric, "reason");
 
 		table_row(&table);
@@ -133,7 +133,7 @@ static void print_status(const cJSON *status)
 	table_column(&table, "", COLUMN_PROSE);
 	add_setup(&table, status);
 	add_cgroups(&table, json_get(status, "cgroups"));
-	cJSON_ArrayForEach (lease, json_get(status, "leases")) {
+	cJSON_ArrayForEach(lease, json_get(status, "leases")) {
 		AUTO_TEXT struct text description = { 0 };
 
 		lease_describe(lease, &description);

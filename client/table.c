@@ -106,7 +106,7 @@ static struct table_column *next_to_narrow(struct table *table)
 {
 	struct table_column *widest = NULL;
 
-	FOR_EACH (column, &table->columns) {
+	FOR_EACH(column, &table->columns) {
 		if (column->width <= narrowest(column))
 			continue;
 		if (column->kind == COLUMN_PROSE)
@@ -121,7 +121,7 @@ static size_t excess_width(const struct table *table)
 {
 	size_t needed = TABLE_GAP * (table->columns.count - 1);
 
-	FOR_EACH (column, &table->columns)
+	FOR_EACH(column, &table->columns)
 		needed += column->width;
 	return terminal_has_width() ? needed - MIN(needed, terminal_width()) : 0;
 }
@@ -187,7 +187,7 @@ static struct libscols_table *new_batch(struct table *table)
 	scols_table_enable_colors(lines, terminal_has_colour());
 	scols_table_set_termforce(lines, SCOLS_TERMFORCE_NEVER);
 	scols_table_set_column_separator(lines, "  ");
-	FOR_EACH (column, &table->columns)
+	FOR_EACH(column, &table->columns)
 		or_exit(scols_table_new_column(lines, "", 0,
 					       column->kind == COLUMN_RIGHT ? SCOLS_FL_RIGHT : 0));
 
@@ -206,7 +206,7 @@ static void add_titles(struct table *table, struct libscols_table *lines)
 		ARENA_NEW(&table->arena, struct table_cell, table->columns.count);
 	bool titled = false;
 
-	FOR_EACH (column, &table->columns) {
+	FOR_EACH(column, &table->columns) {
 		titles[column - table->columns.items] =
 			(struct table_cell){ column->title, "bold" };
 		titled |= *column->title != '\0';

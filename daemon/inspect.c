@@ -4,7 +4,7 @@
 
 #include "daemon/kernel/kernel.h"
 #include "daemon/serve/doctor.h"
-#include "daemon/serve/http.h"
+#include "daemon/serve/http/http.h"
 #include "daemon/serve/plan_json.h"
 #include "proto/findings.h"
 
@@ -67,7 +67,7 @@ static int report_check(const struct window *window)
 	const struct cgroups *cgroups = window->counters->cgroups;
 	size_t counted = 0, problems = 0;
 
-	FOR_EACH (event, &plan->events) {
+	FOR_EACH(event, &plan->events) {
 		struct verdict verdict = event_verdict(window, event);
 
 		if (verdict.state == STATE_OK)
@@ -77,7 +77,7 @@ static int report_check(const struct window *window)
 				    verdict.reason, verdict.remedy ? "; fix: " : "",
 				    verdict.remedy ?: "");
 	}
-	FOR_EACH (metric, &plan->metrics)
+	FOR_EACH(metric, &plan->metrics)
 		if (metric->reason) {
 			log_warning("metric %s %s", metric->config->name, metric->reason);
 			problems++;

@@ -8,7 +8,7 @@
 #include "daemon/hotplug.h"
 #include "daemon/kernel/privilege.h"
 #include "daemon/serve/sockets.h"
-#include "daemon/serve/varlink.h"
+#include "daemon/serve/varlink/varlink.h"
 
 enum {
 	ON_TERM,

@@ -35,7 +35,7 @@ static void add_finding(struct text *out, const cJSON *finding)
 	const cJSON *subject;
 	size_t count = 0;
 
-	cJSON_ArrayForEach (subject, json_get(finding, "subjects"))
+	cJSON_ArrayForEach(subject, json_get(finding, "subjects"))
 		if (count++ < MOST_SUBJECTS)
 			text_printf(&subjects, "%s%s", count > 1 ? ", " : "",
 				    cJSON_GetStringValue(subject) ?: "");
@@ -64,7 +64,7 @@ int findings_print(const char *reply, bool as_json)
 
 	/* The worst come last, where they stay on the screen. */
 	for (size_t i = 0; i < LENGTH(verdicts); i++)
-		cJSON_ArrayForEach (finding, json_get(json, "findings"))
+		cJSON_ArrayForEach(finding, json_get(json, "findings"))
 			if (streq(json_get_string(finding, "verdict") ?: "", verdicts[i])) {
 				add_finding(&out, finding);
 				problems += i + 1 == LENGTH(verdicts);

@@ -39,7 +39,7 @@ enum {
 	PERF_FEATURE_ARCH = 6,
 	PERF_FEATURE_CPU_COUNT = 7,
 	PERF_FEATURE_EVENTS = 12,
-PERF_FEATURE_TOPOLOGY = 13,
+	PERF_FEATURE_TOPOLOGY = 13,
 };
 
 /* How far a recording has come. A round carries it in `misc`, which perf ignores there. */

@@ -41,10 +41,10 @@ static void add_core_type_rows(const struct grid *grid, struct table *table,
 
 	if (!cJSON_IsObject(pmus))
 		return;
-	cJSON_ArrayForEach (pmu, pmus) {
+	cJSON_ArrayForEach(pmu, pmus) {
 		table_row(table);
 		table_cellf(table, "  %s", pmu->string);
-		FOR_EACH (domain, &grid->domains)
+		FOR_EACH(domain, &grid->domains)
 			add_value(grid, table, item,
 				  json_get(json_get(domain_value(*domain, item), "pmus"),
 					   pmu->string));
@@ -57,13 +57,13 @@ static void print_domain_columns(struct grid *grid, bool with_notes)
 
 	table_column(&table, grid->items.items[0]->kind == ITEM_METRIC ? "METRIC" : "EVENT",
 		     COLUMN_LEFT);
-	FOR_EACH (domain, &grid->domains)
+	FOR_EACH(domain, &grid->domains)
 		table_column(&table,
 			     arena_printf(&grid->arena, "%*s", FIGURE_WIDTH,
 					  table_capitals(&table, (*domain)->label)),
 			     COLUMN_RIGHT);
 	table_column(&table, "", COLUMN_PROSE);
-	FOR_EACH (item, &grid->items) {
+	FOR_EACH(item, &grid->items) {
 		if (item > grid->items.items && item[0]->kind == ITEM_METRIC &&
 		    item[-1]->kind != ITEM_METRIC) {
 			table_row(&table);
@@ -71,7 +71,7 @@ static void print_domain_columns(struct grid *grid, bool with_notes)
 		}
 		table_row(&table);
 		table_cell(&table, (*item)->name);
-		FOR_EACH (domain, &grid->domains)
+		FOR_EACH(domain, &grid->domains)
 			add_value(grid, &table, *item, domain_value(*domain, *item));
 		table_cell(&table, with_notes ? notes_coverage(grid->reading, *item).text : "");
 		add_core_type_rows(grid, &table, *item);
@@ -97,7 +97,7 @@ static void print_block(struct grid *grid, const struct item **items, size_t cou
 		table_column(&table, "PKG", COLUMN_RIGHT);
 	for (size_t i = 0; i < count; i++)
 		table_column(&table, items[i]->name, COLUMN_RIGHT);
-	FOR_EACH (domain, &grid->domains) {
+	FOR_EACH(domain, &grid->domains) {
 		table_row(&table);
 		table_cell(&table, row_label(grid, *domain));
 		if (with_package && (*domain)->package >= 0)
@@ -119,7 +119,7 @@ static void print_domain_rows(struct grid *grid, size_t width)
 			    (streq(reading->by, "cpu") || streq(reading->by, "core"));
 	size_t labels = strlen(reading->by);
 
-	FOR_EACH (domain, &grid->domains)
+	FOR_EACH(domain, &grid->domains)
 		labels = MAX(labels, MIN(terminal_columns(row_label(grid, *domain)), LABEL_WIDTH));
 	labels += with_package ? TABLE_GAP + strlen("PKG") : 0;
 
@@ -141,9 +141,9 @@ static size_t width_with_domain_columns(const struct grid *grid)
 {
 	size_t width = strlen("METRIC");
 
-	FOR_EACH (item, &grid->items)
+	FOR_EACH(item, &grid->items)
 		width = MAX(width, MIN(terminal_columns((*item)->name), NAME_WIDTH));
-	FOR_EACH (domain, &grid->domains)
+	FOR_EACH(domain, &grid->domains)
 		width += TABLE_GAP + MAX(FIGURE_WIDTH, strlen((*domain)->label));
 	return width;
 }
@@ -170,10 +170,10 @@ void grid_print(const struct reading *reading, bool totals, bool with_time)
 {
 	struct grid grid = { .reading = reading, .totals = totals };
 
-	FOR_EACH (item, &reading->items)
+	FOR_EACH(item, &reading->items)
 		if (item->state == STATE_OK)
 			*ARRAY_PUSH(&grid.arena, &grid.items) = item;
-	FOR_EACH (domain, &reading->domains)
+	FOR_EACH(domain, &reading->domains)
 		*ARRAY_PUSH(&grid.arena, &grid.domains) = domain;
 	if (reading->system && (reading->domains.count != 1 || !streq(reading->by, "package")))
 		*ARRAY_PUSH(&grid.arena, &grid.domains) = reading->system;

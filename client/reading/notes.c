@@ -45,7 +45,7 @@ static void remarks_print(const struct remarks *remarks, const char *opening, co
 
 	if (remarks->list.count == 0)
 		return;
-	FOR_EACH (remark, &remarks->list) {
+	FOR_EACH(remark, &remarks->list) {
 		if (remark - remarks->list.items >= CAUSES_SHOWN) {
 			unsaid += remark->names.count;
 			continue;
@@ -71,7 +71,7 @@ struct figure notes_coverage(const struct reading *reading, const struct item *i
 
 	if (item->kind == ITEM_METRIC)
 		return note;
-	FOR_EACH (domain, &reading->domains) {
+	FOR_EACH(domain, &reading->domains) {
 		const cJSON *value = domain_value(domain, item);
 
 		if (value_is_estimate(value)) {
@@ -96,7 +96,7 @@ void notes_print_coverage(const struct reading *reading)
 {
 	CLEANUP(remarks_free) struct remarks remarks = { 0 };
 
-	FOR_EACH (item, &reading->items) {
+	FOR_EACH(item, &reading->items) {
 		struct figure note = notes_coverage(reading, item);
 
 		if (*note.text)
@@ -110,7 +110,7 @@ void notes_print_absent(const struct reading *reading)
 	CLEANUP(remarks_free) struct remarks events = { 0 };
 	CLEANUP(remarks_free) struct remarks metrics = { 0 };
 
-	FOR_EACH (item, &reading->items)
+	FOR_EACH(item, &reading->items)
 		if (item->state != STATE_OK && item->kind == ITEM_METRIC)
 			remarks_add(&metrics, item->name, "");
 		else if (item->state != STATE_OK)

@@ -35,7 +35,7 @@ static void add_strings(struct text *request, const char *key, const string_arra
 	if (strings->count == 0)
 		return;
 	json_open(request, key, '[');
-	FOR_EACH (string, strings)
+	FOR_EACH(string, strings)
 		json_string(request, NULL, *string);
 	json_close(request, ']');
 }
@@ -76,7 +76,7 @@ static void print_csv(const struct reading *reading, bool with_header)
 			printf(",%s", members[i]);
 		putchar('\n');
 	}
-	FOR_EACH (domain, &reading->domains) {
+	FOR_EACH(domain, &reading->domains) {
 		csv_number(&csv, json_get(reading->json, "time_usec"));
 		csv_number(&csv, json_get(reading->json, "window_seconds"));
 		csv_text(&csv, reading->by);
@@ -88,7 +88,7 @@ static void print_csv(const struct reading *reading, bool with_header)
 		csv_text(&csv, json_get_string(domain->json, "cpus"));
 		csv_text(&csv, json_get_string(domain->json, "left_out"));
 		csv_keep_start(&csv);
-		FOR_EACH (item, &reading->items) {
+		FOR_EACH(item, &reading->items) {
 			const cJSON *value = domain_value(domain, item);
 
 			csv_text(&csv, item_kind_names[item->kind]);

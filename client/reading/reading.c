@@ -25,7 +25,7 @@ static void load_items(struct reading *reading, const cJSON *array, bool metrics
 {
 	const cJSON *json;
 
-	cJSON_ArrayForEach (json, array) {
+	cJSON_ArrayForEach(json, array) {
 		const char *reason = json_get_string(json, "reason");
 		struct item item = {
 			.name = json_get_string(json, "name") ?: "",
@@ -72,7 +72,7 @@ static void refresh_domain(const struct reading *reading, struct domain *domain)
 void reading_refresh(struct reading *reading)
 {
 	reading->window = json_get_number(reading->json, "window_seconds");
-	FOR_EACH (domain, &reading->domains)
+	FOR_EACH(domain, &reading->domains)
 		refresh_domain(reading, domain);
 	if (reading->system)
 		refresh_domain(reading, reading->system);
@@ -134,7 +134,7 @@ static int load(struct reading *reading, const struct reply *reply, const char *
 		return not_a_reading("its events times its domains are past the limit of 2^25",
 				     error);
 
-	cJSON_ArrayForEach (domain, domains)
+	cJSON_ArrayForEach(domain, domains)
 		*ARRAY_PUSH(&reading->arena, &reading->domains) =
 			load_domain(reading, domain, reading->by);
 	if (cJSON_IsObject(system)) {
@@ -173,7 +173,7 @@ static int compare_ranks(const void *left, const void *right)
 
 void reading_sort(struct reading *reading, const struct item *item, bool by_total)
 {
-	FOR_EACH (domain, &reading->domains) {
+	FOR_EACH(domain, &reading->domains) {
 		const cJSON *value = domain_value(domain, item);
 
 		domain->rank = by_total && item->kind == ITEM_EVENT
@@ -189,7 +189,7 @@ void reading_keep_first(struct reading *reading, size_t count)
 {
 	cJSON *array = (cJSON *)json_get(reading->json, "domains");
 
-	FOR_EACH (domain, &reading->domains) {
+	FOR_EACH(domain, &reading->domains) {
 		cJSON *json = cJSON_DetachItemViaPointer(array, (cJSON *)domain->json);
 
 		if ((size_t)(domain - reading->domains.items) < count)
@@ -229,7 +229,7 @@ static struct cpuset all_cpus(const struct reading *reading, const char *member)
 	if (reading->system)
 		unite_cpus(&set, reading->system, member);
 	else
-		FOR_EACH (domain, &reading->domains)
+		FOR_EACH(domain, &reading->domains)
 			unite_cpus(&set, domain, member);
 	return set;
 }

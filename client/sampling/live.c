@@ -120,7 +120,7 @@ static int call_record(struct live *live, struct connection *connection, struct 
 			    ?: reply_parse(&reply, &answer, error);
 	if (r < 0)
 		return r;
-	cJSON_ArrayForEach (note, json_get(answer, "notes"))
+	cJSON_ArrayForEach(note, json_get(answer, "notes"))
 		log_warning("%s", cJSON_GetStringValue(note) ?: "");
 	if (live->existing & EXISTING_NAMES && !shares_process_ids(answer)) {
 		log_warning("the daemon is in another PID namespace, so processes that are already "

@@ -274,13 +274,13 @@ static int check_stream(const struct tally *tally, struct error *error)
 	struct suggestion suggestion = { .wanted = tally->options.event };
 	const struct stream *stream = tally->stream;
 
-	FOR_EACH (event, &stream->events)
+	FOR_EACH(event, &stream->events)
 		if (event->fields && is_chosen(tally, event) &&
 		    check_fields(tally, event, error) < 0)
 			return -EINVAL;
 	if (!tally->options.event)
 		return 0;
-	FOR_EACH (event, &stream->events) {
+	FOR_EACH(event, &stream->events) {
 		if (is_chosen(tally, event))
 			return 0;
 		suggestion_offer(&suggestion, event->name);
@@ -353,7 +353,7 @@ static void fill_rankings(struct tally *tally, const size_t *positions)
 {
 	struct pair_map numbers = { 0 };
 
-	FOR_EACH (account, &tally->accounts) {
+	FOR_EACH(account, &tally->accounts) {
 		size_t position = positions[account->event];
 
 		if (position == NOT_FOUND)
@@ -384,7 +384,7 @@ const ranking_array *tally_rank(struct tally *tally, struct error *error)
 	if (check_stream(tally, error) < 0)
 		return NULL;
 	fill_rankings(tally, open_rankings(tally));
-	FOR_EACH (ranking, rankings) {
+	FOR_EACH(ranking, rankings) {
 		if (ranking->samples > 0) {
 			qsort(ranking->culprits.items, ranking->culprits.count,
 			      sizeof(struct culprit), compare_culprits);

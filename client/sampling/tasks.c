@@ -85,7 +85,7 @@ uint32_t tasks_binary(const struct tasks *tasks, uint32_t pid, uint64_t address)
 
 void tasks_free(struct tasks *tasks)
 {
-	FOR_EACH (task, &tasks->all)
+	FOR_EACH(task, &tasks->all)
 		mappings_release(task->mappings);
 	free(tasks->all.items);
 	pair_map_free(&tasks->positions);

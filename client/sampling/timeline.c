@@ -82,7 +82,7 @@ static void release(struct timeline *timeline, uint64_t limit)
 	size_t due = changes_by(timeline, limit);
 
 	interleave(timeline, due, limit);
-	FOR_EACH (sample, &timeline->samples)
+	FOR_EACH(sample, &timeline->samples)
 		if (sample->time > limit)
 			timeline->samples.items[kept++] = *sample;
 	timeline->samples.count = kept;

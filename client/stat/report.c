@@ -138,7 +138,7 @@ static void add_domain_rows(struct table *table, const struct reading *reading,
 {
 	size_t cpus = domain_cpu_count(domain);
 
-	FOR_EACH (item, &reading->items) {
+	FOR_EACH(item, &reading->items) {
 		const cJSON *value = domain_value(domain, item);
 
 		if (!is_listed(domain, item))
@@ -177,7 +177,7 @@ static bool print_counts(const struct reading *reading, bool with_rates)
 	table_column(&table, "", COLUMN_LEFT);
 	for (int i = 0; i < 1 + with_rates; i++)
 		table_column(&table, "", COLUMN_WHOLE);
-	FOR_EACH (domain, &reading->domains)
+	FOR_EACH(domain, &reading->domains)
 		add_domain_rows(&table, reading, domain, with_rates);
 	if (with_rates && !table_fits(&table))
 		return false;
@@ -266,13 +266,13 @@ void report_print_separated(const struct reading *reading, const char *separator
 
 	if (reading_left_out(reading, &left_out))
 		printf("# CPUs left out: %s\n", text_string(&left_out));
-	FOR_EACH (domain, &reading->domains) {
+	FOR_EACH(domain, &reading->domains) {
 		if (*domain->id)
 			csv_text(&csv, name_domain(reading, domain).text);
 		if (has_cpu_count(reading))
 			csv_real(&csv, (double)domain_cpu_count(domain));
 		csv_keep_start(&csv);
-		FOR_EACH (item, &reading->items) {
+		FOR_EACH(item, &reading->items) {
 			if (!is_listed(domain, item))
 				continue;
 			if (item->kind == ITEM_METRIC)

@@ -137,7 +137,7 @@ static void walk_reading(struct runs *runs, struct reading *reading, visitor *vi
 		if (cJSON_IsNumber(number))
 			visit(runs, reading->json, number);
 	}
-	FOR_EACH (domain, &reading->domains)
+	FOR_EACH(domain, &reading->domains)
 		walk_domain(runs, domain, visit);
 	if (reading->system)
 		walk_domain(runs, reading->system, visit);
@@ -163,7 +163,7 @@ void runs_summarize(struct runs *runs, struct reading *last)
 
 void runs_free(struct runs *runs)
 {
-	FOR_EACH (row, &runs->rows)
+	FOR_EACH(row, &runs->rows)
 		free(row->items);
 	arena_free(&runs->arena);
 	text_free(&runs->key);

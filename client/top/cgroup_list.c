@@ -104,7 +104,7 @@ void cgroups_draw(struct view *view, struct feed *feed, struct pane pane)
 	}
 	if (view_selection(view))
 		reading_sort(reading, view_selection(view), false);
-	FOR_EACH (cgroup, &reading->domains)
+	FOR_EACH(cgroup, &reading->domains)
 		if (pattern_matches(filter, cgroup->id))
 			cgroups[count++] = cgroup;
 	if (view->order == ORDER_NAME)

@@ -23,7 +23,7 @@ static struct layout lay_out(struct view *view, const struct reading *reading, i
 	int count = (int)reading->domains.count;
 	struct layout layout = { .names = (int)strlen("NAME") };
 
-	FOR_EACH (item, &view->items)
+	FOR_EACH(item, &view->items)
 		layout.names = MAX(layout.names, (int)terminal_columns((*item)->name));
 	layout.names = MIN(layout.names, MAX(width / 3, MIN(width - FIGURE_WIDTH, 16)));
 	width -= layout.names;

@@ -48,7 +48,7 @@ static int draw_cells(const struct heat_map *map, struct pane pane)
 {
 	int row = pane.top - 1, position = 0;
 
-	FOR_EACH (core, &map->cores) {
+	FOR_EACH(core, &map->cores) {
 		bool first = core == map->cores.items || core[0]->package != core[-1]->package;
 		char label[24];
 
@@ -83,7 +83,7 @@ static void draw_title(const struct heat_map *map, int row, int width, bool whol
 
 static void gather(struct heat_map *map, const struct reading *cores)
 {
-	FOR_EACH (core, &cores->domains) {
+	FOR_EACH(core, &cores->domains) {
 		double value = value_now(domain_value(core, map->item));
 
 		*ARRAY_PUSH(NULL, &map->cores) = core;

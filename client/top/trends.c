@@ -57,7 +57,7 @@ static void add_domain(struct trends *trends, const struct reading *reading,
 	/* A mean over a long stretch would pass for a flat line. */
 	double window = MIN(reading->window, 2 * duration_seconds(trends->interval));
 
-	FOR_EACH (item, &reading->items)
+	FOR_EACH(item, &reading->items)
 		if (item->state == STATE_OK)
 			put(trends, find(trends, domain->label, item), usec, window,
 			    value_now(domain_value(domain, item)));
@@ -69,7 +69,7 @@ void trends_add_reading(struct trends *trends, const struct reading *reading)
 	if (reading->system)
 		add_domain(trends, reading, reading->system);
 	if (reading->domains.count <= TREND_DOMAIN_LIMIT)
-		FOR_EACH (domain, &reading->domains)
+		FOR_EACH(domain, &reading->domains)
 			add_domain(trends, reading, domain);
 }
 
@@ -80,7 +80,7 @@ void trends_add_history(struct trends *trends, const cJSON *history, bool one_pa
 	AUTO_FREE double *times = series_numbers(json_get(history, "times_usec"), &time_count);
 	const cJSON *series;
 
-	cJSON_ArrayForEach (series, json_get(history, "series")) {
+	cJSON_ArrayForEach(series, json_get(history, "series")) {
 		AUTO_FREE double *points = series_numbers(json_get(series, "points"), &count);
 		struct item item = series_item(series);
 		char label[32];

@@ -58,7 +58,7 @@ void view_arrange(struct view *view, const struct feed *feed)
 	struct sorting sorting = { view->order, reading_whole(reading) };
 
 	view->items.count = 0;
-	FOR_EACH (item, &reading->items)
+	FOR_EACH(item, &reading->items)
 		if (item->state == STATE_OK || (item->kind != ITEM_METRIC && !feed->wants_cgroups))
 			if (feed->wants_cgroups || pattern_matches(filter, item->name))
 				*ARRAY_PUSH(NULL, &view->items) = item;
@@ -66,7 +66,7 @@ void view_arrange(struct view *view, const struct feed *feed)
 		qsort_r(view->items.items, view->items.count, sizeof(*view->items.items),
 			compare_items, &sorting);
 	view->selected = 0;
-	FOR_EACH (item, &view->items)
+	FOR_EACH(item, &view->items)
 		if (streq((*item)->name, text_string(&view->selected_name)) &&
 		    ((*item)->kind == ITEM_METRIC) == view->selected_is_metric)
 			view->selected = (int)(item - view->items.items);

@@ -100,7 +100,7 @@ static int read_drop_ins(struct draft *draft, const char *file, struct error *er
 static int add_each(struct draft *draft, const char *flag, const char *key,
 		    const string_array *values, struct error *error)
 {
-	FOR_EACH (value, values) {
+	FOR_EACH(value, values) {
 		if (!(*value)[strspn(*value, ", \t")])
 			return fail(error, "%s: no %s is named", flag, key);
 		if (draft_set(draft, flag, &events_section, key, *value, error) < 0)
@@ -176,15 +176,15 @@ static int finish_events(struct draft *draft, struct error *error)
 	bool asked = draft->profiles.count > 0;
 
 	keep_events(draft, &draft->events, &own);
-	FOR_EACH (event, &own)
+	FOR_EACH(event, &own)
 		asked |= !event->on_demand;
 	if (!asked)
 		draft_set(draft, "default", &events_section, "profile", "default", error);
-	FOR_EACH (profile, &draft->profiles)
+	FOR_EACH(profile, &draft->profiles)
 		if (draft_read_profile(draft, *profile, NULL, error) < 0)
 			return -EINVAL;
 	keep_events(draft, &draft->profile_events, &draft->config->events);
-	FOR_EACH (event, &own)
+	FOR_EACH(event, &own)
 		*ARRAY_PUSH(draft->arena, &draft->config->events) = *event;
 	return 0;
 }

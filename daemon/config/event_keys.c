@@ -14,7 +14,7 @@ static int add_profiles(struct section *section, UNUSED void *field, char *value
 	if (!*value)
 		draft->profiles.count = 0;
 	add_words(section, &names, value, error);
-	FOR_EACH (name, &names) {
+	FOR_EACH(name, &names) {
 		const struct profile *profile = profile_find(*name, included, error);
 
 		if (!profile ||

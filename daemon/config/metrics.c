@@ -96,7 +96,7 @@ static int measure_metric(struct walk *walk, size_t position, unsigned above)
 		return refuse_extent(walk, FORMULA_DEPTH_LIMIT, "levels of nesting");
 
 	walk->path[walk->depth++] = metric;
-	FOR_EACH (formula, &metric->formulas)
+	FOR_EACH(formula, &metric->formulas)
 		if (measure_tree(walk, formula->tree, above, &sum) < 0)
 			return -EINVAL;
 	walk->depth--;

@@ -1,7 +1,7 @@
 /* Makes the open counters match a plan, sweeps them, and owns the totals. */
 #pragma once
 
-#include "daemon/counter/cgroups.h"
+#include "daemon/counter/cgroup/cgroups.h"
 #include "daemon/counter/group.h"
 #include "daemon/counter/ledger.h"
 

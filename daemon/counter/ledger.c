@@ -23,7 +23,7 @@ static void add_store(struct move *move, const char *key, const struct store *ol
 
 	/* Unlike a CPU that comes online, this one was at work all along. */
 	bool by_choice = move->reloaded || next == end;
-	FOR_EACH_CPU (cpu, &cpus) {
+	FOR_EACH_CPU(cpu, &cpus) {
 		struct place place = { .cpu = cpu, .fd = -1, .renewed = true };
 
 		if (next < end && move->old->places.items[next].cpu == cpu) {
@@ -70,7 +70,7 @@ static void rearrange(struct mark *mark, const struct move *move)
 static void follow_aliases(const struct ledger *ledger, const struct plan *before,
 			   const struct plan *plan, const struct store **old_of, bool *taken)
 {
-	FOR_EACH (event, &plan->events) {
+	FOR_EACH(event, &plan->events) {
 		size_t position = lookup_get(&before->event_positions, event->name);
 		const struct plan_event *old =
 			position == NOT_FOUND ? NULL : &before->events.items[position];
@@ -97,7 +97,7 @@ uint32_t *ledger_update(struct ledger *ledger, struct marks *marks, const struct
 	move.moved_to = xcalloc(ledger->places.count, sizeof(*move.moved_to));
 	for (size_t i = 0; i < ledger->places.count; i++)
 		move.moved_to[i] = NO_TALLY;
-	FOR_EACH (old, &ledger->stores) {
+	FOR_EACH(old, &ledger->stores) {
 		size_t position = lookup_get(&plan->source_positions, old->key);
 
 		taken[old - ledger->stores.items] = position != NOT_FOUND;
@@ -111,12 +111,12 @@ uint32_t *ledger_update(struct ledger *ledger, struct marks *marks, const struct
 
 		add_store(&move, plan->sources.items[i].key, old_of[i], &wanted);
 	}
-	FOR_EACH (old, &ledger->stores)
+	FOR_EACH(old, &ledger->stores)
 		if (same_events && old->count > 0 && !taken[old - ledger->stores.items])
 			add_store(&move, old->key, old, &(struct cpuset){ 0 });
 
 	marks_trim(marks);
-	LIST_FOREACH (mark, marks, link)
+	LIST_FOREACH(mark, marks, link)
 		rearrange(mark, &move);
 	ledger_free(ledger);
 	*ledger = move.fresh;

@@ -57,7 +57,7 @@ static void sort_out(struct change *change, const uint32_t *moved_to)
 	AUTO_FREE size_t *matches = match_groups(counters->plan, change->plan);
 	size_t kept = 0;
 
-	FOR_EACH (item, &counters->groups) {
+	FOR_EACH(item, &counters->groups) {
 		struct group *group = *item;
 		size_t planned = matches[group->planned];
 		bool stays = !group->dead && planned != NOT_FOUND &&
@@ -172,10 +172,10 @@ static void open_group(struct change *change, size_t position, int cpu)
 static void open_missing(struct change *change)
 {
 	change->may_pass = false;
-	FOR_EACH (store, &change->counters->ledger.stores)
+	FOR_EACH(store, &change->counters->ledger.stores)
 		store->trouble = (struct verdict){ .state = STATE_OK };
 	for (size_t i = 0; i < change->plan->groups.count; i++)
-		FOR_EACH_CPU (cpu, change->plan->groups.items[i].cpus)
+		FOR_EACH_CPU(cpu, change->plan->groups.items[i].cpus)
 			open_group(change, i, cpu);
 	sort_groups(&change->arriving);
 }
@@ -227,14 +227,14 @@ static void hand_over(struct change *change)
 	size_t stopped = 0;
 
 	/* A shared PMU's event may have moved to the very CPU that is about to open it again. */
-	FOR_EACH (group, &change->leaving) {
+	FOR_EACH(group, &change->leaving) {
 		uint32_t tally = (*group)->counters->tally;
 
 		if (tally != NO_TALLY && !counters->ledger.places.items[tally].wanted &&
 		    !cpuset_has(&change->plan->cpus, (*group)->cpu))
 			stop_group(counters, *group);
 	}
-	FOR_EACH (group, &change->arriving) {
+	FOR_EACH(group, &change->arriving) {
 		while (stopped < change->leaving.count &&
 		       change->leaving.items[stopped]->cpu <= (*group)->cpu)
 			stop_group(counters, change->leaving.items[stopped++]);
@@ -253,7 +253,7 @@ static void close_groups(group_array *groups)
 {
 	ARRAY(int) slow = { 0 };
 
-	FOR_EACH (group, groups) {
+	FOR_EACH(group, groups) {
 		for (size_t i = (*group)->count; i-- > 0;) {
 			const struct counter *counter = &(*group)->counters[i];
 
@@ -287,7 +287,7 @@ static void take_stock(struct counters *counters)
 		for (size_t j = 0; j < ledger->stores.items[i].count; j++)
 			weights[ledger->stores.items[i].first + j] =
 				(uint32_t)counters->plan->sources.items[i].weight;
-	FOR_EACH (group, &counters->groups) {
+	FOR_EACH(group, &counters->groups) {
 		const struct plan_group *planned = &counters->plan->groups.items[(*group)->planned];
 
 		(*group)->splittable = planned->splittable && planned->pmu && (*group)->count > 1 &&
@@ -305,7 +305,7 @@ static void make_batch(struct counters *counters)
 	ARRAY(int) fds = { 0 };
 	bool worthwhile = false;
 
-	FOR_EACH (group, &counters->groups) {
+	FOR_EACH(group, &counters->groups) {
 		worthwhile |= group > counters->groups.items && group[-1]->cpu == (*group)->cpu;
 		for (size_t i = 0; i < (*group)->count; i++)
 			*ARRAY_PUSH(NULL, &fds) = (*group)->counters[i].fd;
@@ -371,7 +371,7 @@ void counters_close(struct counters *counters)
 {
 	batch_free(counters->batch);
 	cgroups_free(counters->cgroups);
-	FOR_EACH (group, &counters->groups)
+	FOR_EACH(group, &counters->groups)
 		kernel_disable((*group)->counters->fd);
 	close_groups(&counters->groups);
 	mark_assign(&counters->now, NULL);

@@ -32,7 +32,7 @@ void counters_unfeed(struct counters *counters, const struct group *group)
 
 static void note_unfed_time(struct counters *counters, struct tally *tallies, uint64_t now)
 {
-	FOR_EACH (tally, &counters->unfed) {
+	FOR_EACH(tally, &counters->unfed) {
 		struct place *place = &counters->ledger.places.items[*tally];
 
 		tally_miss(&tallies[*tally], now - place->unfed_since);
@@ -99,7 +99,7 @@ void counters_sweep(struct counters *counters)
 
 	uint64_t end = kernel_now();
 
-	FOR_EACH (group, &counters->groups)
+	FOR_EACH(group, &counters->groups)
 		if (!(*group)->dead)
 			(*group)->counted_to = end;
 	counters->now->time = start + (end - start) / 2;

@@ -12,7 +12,7 @@ struct resolver *resolver_new(const struct machine *machine, const char *tables)
 	resolver->tracepoints = (struct tracepoints){ .sysfs = machine->sysfs, .arena = arena };
 	resolver->tables_path = arena_strdup(arena, tables ?: "");
 	resolver->pfm = pfm_new(machine, arena);
-	FOR_EACH (pmu, &machine->pmus) {
+	FOR_EACH(pmu, &machine->pmus) {
 		struct lexicon *lexicon = ARENA_NEW(arena, struct lexicon, 1);
 
 		*lexicon = lexicon_make(pmu, &resolver->devices, arena);
@@ -41,7 +41,7 @@ void resolver_free(struct resolver *resolver)
 
 struct lexicon *catalogue_by_type(const struct resolver *resolver, uint32_t type)
 {
-	FOR_EACH (lexicon, &resolver->lexicons)
+	FOR_EACH(lexicon, &resolver->lexicons)
 		if ((*lexicon)->pmu->type == type)
 			return *lexicon;
 	return NULL;
@@ -60,7 +60,7 @@ static const struct table *table_of(struct resolver *resolver, const struct lexi
 								       : resolver->machine->cpu_id;
 	struct loaded_table fresh = { .cpu_id = cpu_id };
 
-	FOR_EACH (loaded, &resolver->tables)
+	FOR_EACH(loaded, &resolver->tables)
 		if (streq(loaded->cpu_id, cpu_id))
 			return &loaded->table;
 	if (table_load(&fresh.table, resolver->tables_path, cpu_id, &resolver->arena, error) < 0)
@@ -120,7 +120,7 @@ int catalogue_list_vendor(struct resolver *resolver, const struct lexicon *lexic
 
 	if (!table)
 		return -EINVAL;
-	FOR_EACH (entry, &table->entries)
+	FOR_EACH(entry, &table->entries)
 		if (table_event_is_on(&entry->event, lexicon) && !entry->event.alias.obstacle)
 			visit(context, entry->event.alias.name, entry->event.alias.description);
 	pfm_list(resolver->pfm, lexicon->pmu, visit, context);

@@ -15,7 +15,7 @@ static struct verdict unknown_term(struct lexicon *lexicon, const char *key, str
 	struct suggestion suggestion = { .wanted = key };
 	AUTO_TEXT struct text known = { 0 };
 
-	FOR_EACH (name, lexicon_field_names(lexicon)) {
+	FOR_EACH(name, lexicon_field_names(lexicon)) {
 		suggestion_offer(&suggestion, *name);
 		text_printf(&known, "%s, ", *name);
 	}
@@ -57,7 +57,7 @@ static struct verdict add_term(struct lexicon *lexicon, const struct term *term,
 
 static const struct term *find_term(const term_array *terms, const char *key)
 {
-	FOR_EACH (term, terms)
+	FOR_EACH(term, terms)
 		if (strcasecmp(term->key, key) == 0)
 			return term;
 	return NULL;
@@ -86,7 +86,7 @@ static struct verdict add_alias(const struct meaning *meaning, const term_array 
 		return VERDICT(arena, STATE_UNSUPPORTED,
 			       "%s is defined as '%s', which is not understood: %s", alias->name,
 			       alias->terms, error.text);
-	FOR_EACH (term, &terms) {
+	FOR_EACH(term, &terms) {
 		if (term->word && streq(term->word, "?")) {
 			if (!find_term(given, term->key))
 				text_printf(&missing, ",%s=N", term->key);
@@ -113,7 +113,7 @@ static struct verdict combine_terms(const struct meaning *meaning, const struct 
 	struct verdict verdict =
 		meaning->alias ? add_alias(meaning, &phrase->terms, arena, &defined) : VERDICT_OK;
 
-	FOR_EACH (term, &phrase->terms) {
+	FOR_EACH(term, &phrase->terms) {
 		if (verdict.state != STATE_OK)
 			break;
 		if (term == name_term)

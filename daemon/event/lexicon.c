@@ -69,7 +69,7 @@ static struct lexicon_files *list(struct lexicon *lexicon, struct lexicon_files 
 		return files;
 	files->listed = true;
 	sysfs_list(lexicon->devices, lexicon->arena, &all, "%s/%s", lexicon->pmu->name, directory);
-	FOR_EACH (name, &all) {
+	FOR_EACH(name, &all) {
 		if (is_attribute(*name))
 			continue;
 		folded_set(&files->positions, lexicon->arena, *name, files->names.count);

@@ -35,7 +35,7 @@ static void add_vendor(void *listing, const char *name, const char *description)
 /* A family's boxes are listed as one. All that sysfs says of an alias is its terms. */
 static void add_kernel_aliases(struct listing *listing, struct lexicon *lexicon)
 {
-	FOR_EACH (alias, lexicon_alias_names(lexicon)) {
+	FOR_EACH(alias, lexicon_alias_names(lexicon)) {
 		const char *name = arena_printf(&listing->arena, "%s/%s/", lexicon->family, *alias);
 
 		if (folded_get(&listing->seen, name) == NOT_FOUND)
@@ -50,7 +50,7 @@ static void add_tracepoints(struct listing *listing, struct tracepoints *tracepo
 
 	if (tracepoints_open(tracepoints, arena).state == STATE_OK)
 		tracepoints_match(tracepoints, "*", "*", arena, &all);
-	FOR_EACH (each, &all)
+	FOR_EACH(each, &all)
 		add(listing, arena_printf(arena, "%s:%s", each->system, each->name), "tracepoint",
 		    "");
 }
@@ -64,9 +64,9 @@ int resolver_list(struct resolver *resolver, bool tracepoints, catalogue_visitor
 	int result = 0;
 
 	generic_list(false, add_generic, &listing);
-	FOR_EACH (lexicon, &resolver->lexicons)
+	FOR_EACH(lexicon, &resolver->lexicons)
 		add_kernel_aliases(&listing, *lexicon);
-	FOR_EACH (lexicon, &resolver->lexicons)
+	FOR_EACH(lexicon, &resolver->lexicons)
 		result = result
 				 ?: catalogue_list_vendor(resolver, *lexicon, add_vendor, &listing,
 							  error);

@@ -46,7 +46,7 @@ void mapfile_list_json(const char *folder, struct arena *arena, string_array *pa
 	string_array names = { 0 };
 
 	list_folder(folder, arena, &names);
-	FOR_EACH (name, &names)
+	FOR_EACH(name, &names)
 		if (is_json(*name) && !strstr(*name, "metric"))
 			*ARRAY_PUSH(arena, paths) = arena_printf(arena, "%s/%s", folder, *name);
 }
@@ -81,7 +81,7 @@ static void add_linux_row(struct finder *finder, const char *folder, const char 
 
 	mapfile_list_json(arena_printf(finder->arena, "%s/%s", folder, row[COLUMN_PATH]),
 			  finder->arena, &paths);
-	FOR_EACH (path, &paths)
+	FOR_EACH(path, &paths)
 		*ARRAY_PUSH(finder->arena, finder->files) =
 			(struct table_file){ *path, NULL, folder };
 }
@@ -131,7 +131,7 @@ static int search(struct finder *finder, const char *folder, unsigned depth)
 		return fail(finder->error, "%s: %s", path, strerror(-result));
 	if (depth < FOLDER_DEPTH)
 		list_folder(folder, finder->arena, &names);
-	FOR_EACH (name, &names)
+	FOR_EACH(name, &names)
 		if (search(finder, arena_printf(finder->arena, "%s/%s", folder, *name), depth + 1) <
 		    0)
 			return -EINVAL;

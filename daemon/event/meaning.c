@@ -52,7 +52,7 @@ static void add_on_cores(struct search *search, uint32_t type, uint64_t config)
 	else if (cores->count == 0)
 		add_on_core(search, stand_in(search, PERF_TYPE_RAW), type, config);
 	else
-		FOR_EACH (core, cores)
+		FOR_EACH(core, cores)
 			add_on_core(search, *core, type, config);
 }
 
@@ -72,7 +72,7 @@ void search_numbers(struct search *search, uint32_t type, uint64_t config)
 static int add_aliases(struct search *search, enum origin origin, const lexicon_array *lexicons,
 		       const char *name, struct error *error)
 {
-	FOR_EACH (lexicon, lexicons) {
+	FOR_EACH(lexicon, lexicons) {
 		const struct alias *alias;
 
 		if (catalogue_find(search->resolver, origin, *lexicon, name, &alias, error) < 0)
@@ -93,7 +93,7 @@ static int search_bare_name(struct search *search, const char *name, struct erro
 
 	if (generic_find(name, &generic) == 0) {
 		search_numbers(search, generic.type, generic.config);
-		FOR_EACH (meaning, &search->meanings)
+		FOR_EACH(meaning, &search->meanings)
 			meaning->description = generic.description;
 		return 0;
 	}
@@ -121,7 +121,7 @@ static void add_builtin(struct search *search, const lexicon_array *lexicons, co
 
 	if (!raw && generic_find(name, &generic) < 0)
 		return;
-	FOR_EACH (lexicon, lexicons) {
+	FOR_EACH(lexicon, lexicons) {
 		const struct pmu *pmu = (*lexicon)->pmu;
 
 		if (raw)
@@ -136,7 +136,7 @@ static void add_builtin(struct search *search, const lexicon_array *lexicons, co
 /* The first flag that is no term of these PMUs. */
 static const struct term *find_name_term(const term_array *terms, const lexicon_array *lexicons)
 {
-	FOR_EACH (term, terms) {
+	FOR_EACH(term, terms) {
 		bool known = !term->flag || term_is_ignored(term->key);
 
 		for (size_t i = 0; i < lexicons->count && !known; i++)
@@ -152,7 +152,7 @@ static int search_pmus(struct search *search, const lexicon_array *lexicons, str
 	search->by_pmu = true;
 	search->name_term = find_name_term(&search->phrase->terms, lexicons);
 	if (!search->name_term) {
-		FOR_EACH (lexicon, lexicons)
+		FOR_EACH(lexicon, lexicons)
 			add_meaning(search, *lexicon, (*lexicon)->pmu->type, 0);
 		return 0;
 	}
@@ -176,7 +176,7 @@ static lexicon_array match_pmus(struct search *search, const char *pattern)
 {
 	lexicon_array matches = { 0 };
 
-	FOR_EACH (lexicon, &search->resolver->lexicons) {
+	FOR_EACH(lexicon, &search->resolver->lexicons) {
 		if (streq((*lexicon)->pmu->name, pattern))
 			return (lexicon_array){ lexicon, 1, 1 };
 		if (lexicon_matches(*lexicon, pattern))

@@ -61,7 +61,7 @@ bool pmu_is_well_known(const char *name)
 /* "a, b, c", or "" if none has that family. A NULL family stands for all. */
 static const char *name_pmus(const lexicon_array *lexicons, const char *family, struct text *out)
 {
-	FOR_EACH (lexicon, lexicons)
+	FOR_EACH(lexicon, lexicons)
 		if (!family || lexicon_matches(*lexicon, family))
 			text_printf(out, "%s%s", out->length ? ", " : "", (*lexicon)->pmu->name);
 	return text_string(out);
@@ -92,7 +92,7 @@ struct verdict missing_pmu(struct resolver *resolver, const char *name, struct a
 			       guest_note(resolver->machine));
 	if (is_glob(name))
 		return VERDICT(arena, STATE_UNKNOWN, "no PMU matches '%s'", name);
-	FOR_EACH (lexicon, &resolver->lexicons)
+	FOR_EACH(lexicon, &resolver->lexicons)
 		suggestion_offer(&suggestion, (*lexicon)->family);
 	return VERDICT(arena, STATE_UNKNOWN, "no PMU or event is named '%s'%s", name,
 		       suggestion_phrase(&suggestion));
@@ -126,16 +126,16 @@ static void offer_events(struct resolver *resolver, bool bare, const lexicon_arr
 
 	if (bare || lexicons->items[0]->pmu->kind == PMU_CORE)
 		generic_list(true, offer_generic, suggestion);
-	FOR_EACH (each, lexicons) {
+	FOR_EACH(each, lexicons) {
 		struct lexicon *lexicon = *each;
 
 		if (last && lexicon->pmu->kind != PMU_CORE && streq(lexicon->family, last->family))
 			continue;
 		last = lexicon;
-		FOR_EACH (alias, lexicon_alias_names(lexicon))
+		FOR_EACH(alias, lexicon_alias_names(lexicon))
 			suggestion_offer(suggestion, *alias);
 		if (!bare)
-			FOR_EACH (key, lexicon_field_names(lexicon))
+			FOR_EACH(key, lexicon_field_names(lexicon))
 				suggestion_offer(suggestion, *key);
 		if (looks_like_vendor_name(suggestion->wanted) &&
 		    uncore == !!after_prefix(lexicon->family, "uncore_"))
@@ -239,7 +239,7 @@ struct verdict missing_tracepoint(struct resolver *resolver, const struct tracep
 		if (all.count == 0)
 			tracepoints_match(&resolver->tracepoints, "*", "*", &scratch, &all);
 	}
-	FOR_EACH (each, &all)
+	FOR_EACH(each, &all)
 		suggestion_offer(&suggestion,
 				 arena_printf(&scratch, "%s:%s", each->system, each->name));
 	return VERDICT(arena, STATE_UNKNOWN, "no tracepoint is named '%s'%s", name,

@@ -145,7 +145,7 @@ static struct pfm_table *table_for(struct pfm *pfm, const struct pmu *pmu)
 	const char *box = after_prefix(pmu->name, "uncore_");
 	size_t family = family_length(pmu->name);
 
-	FOR_EACH (table, &pfm->tables)
+	FOR_EACH(table, &pfm->tables)
 		if (table->pmu == pmu || (box && family_length(table->pmu->name) == family &&
 					  strncmp(table->pmu->name, pmu->name, family) == 0))
 			return table;
@@ -297,6 +297,6 @@ void pfm_list(struct pfm *pfm, const struct pmu *pmu, alias_visitor *visit, void
 	if (table->name && table->events.count == 0)
 		for (int i = table->first_event; i >= 0; i = pfm->pfm_get_event_next(i))
 			add_event(pfm, table, i);
-	FOR_EACH (event, &table->events)
+	FOR_EACH(event, &table->events)
 		visit(context, event->name, event->description);
 }

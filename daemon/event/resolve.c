@@ -61,7 +61,7 @@ static bool are_alike(const struct lexicon *a, const struct lexicon *b)
 
 static bool all_alike(const struct search *search)
 {
-	FOR_EACH (meaning, &search->meanings)
+	FOR_EACH(meaning, &search->meanings)
 		if (!are_alike(meaning->lexicon, search->meanings.items[0].lexicon))
 			return false;
 	return true;
@@ -86,7 +86,7 @@ static size_t whole_family(const struct search *search, const struct meaning *fi
 	const struct meaning *end = search->meanings.items + search->meanings.count, *next = first;
 	const char *family = first->lexicon->family;
 
-	FOR_EACH (lexicon, &search->resolver->lexicons) {
+	FOR_EACH(lexicon, &search->resolver->lexicons) {
 		if (!lexicon_matches(*lexicon, family))
 			continue;
 		if (next == end || next->lexicon != *lexicon ||
@@ -167,7 +167,7 @@ static void add_tracepoints(struct expansion *expansion, const struct search *se
 		return;
 	}
 	/* Some of ftrace's own records have a directory and no id. */
-	FOR_EACH (match, &matches)
+	FOR_EACH(match, &matches)
 		found |= add_tracepoint(expansion, *search, match);
 	if (!found)
 		add_countable(expansion, phrase, phrase->text,
@@ -211,12 +211,12 @@ int resolver_expand(struct resolver *resolver, const char *text, struct arena *a
 
 	if (syntax_parse(text, &scratch, &clauses, error) < 0)
 		return -EINVAL;
-	FOR_EACH (selection, selections)
+	FOR_EACH(selection, selections)
 		expansion.event_count += selection->members.count;
-	FOR_EACH (clause, &clauses) {
+	FOR_EACH(clause, &clauses) {
 		expansion.clause = clause;
 		expansion.clause_started = false;
-		FOR_EACH (phrase, &clause->phrases) {
+		FOR_EACH(phrase, &clause->phrases) {
 			if (add_phrase(&expansion, phrase, error) < 0) {
 				selections->count = count_before;
 				return -EINVAL;

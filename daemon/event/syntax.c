@@ -313,7 +313,7 @@ static int parse_group(struct scanner *scanner, struct clause *clause)
 		return -EINVAL;
 	clause->weak |= modifiers_have(&modifiers, "W");
 	clause->group_reads |= modifiers_have(&modifiers, "S");
-	FOR_EACH (phrase, &clause->phrases)
+	FOR_EACH(phrase, &clause->phrases)
 		if (!inherit_modifiers(scanner->arena, phrase, &modifiers))
 			return scan_refuse(
 				scanner, start,

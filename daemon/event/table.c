@@ -68,14 +68,14 @@ static int load_standards(struct loader *loader, const char *architecture)
 	loader->architecture = architecture;
 	loader->standard_positions = (struct lookup){ 0 };
 	mapfile_list_json(architecture, &loader->scratch, &paths);
-	FOR_EACH (path, &paths) {
+	FOR_EACH(path, &paths) {
 		cJSON *root = read_json(*path, loader->error);
 		const cJSON *event;
 
 		if (!root)
 			return -EINVAL;
 		cJSON_AddItemToArray(loader->standard_files, root);
-		cJSON_ArrayForEach (event, events_of(root)) {
+		cJSON_ArrayForEach(event, events_of(root)) {
 			/* A standard metric is here too, with no event name. */
 			const char *name = json_get_string(event, "EventName")
 						   ?: json_get_string(event, "MetricName");
@@ -129,13 +129,13 @@ static int add_event(struct loader *loader, const struct table_file *file, const
 
 static int load_files(struct loader *loader, const table_file_array *files)
 {
-	FOR_EACH (file, files) {
+	FOR_EACH(file, files) {
 		AUTO_JSON cJSON *root = read_json(file->path, loader->error);
 		const cJSON *event;
 
 		if (!root)
 			return -EINVAL;
-		cJSON_ArrayForEach (event, events_of(root))
+		cJSON_ArrayForEach(event, events_of(root))
 			if (add_event(loader, file, event) < 0)
 				return -EINVAL;
 	}

@@ -38,7 +38,7 @@ static void find_root(struct tracepoints *tracepoints)
 		if (result == 0)
 			break;
 	}
-	FOR_EACH (name, &names)
+	FOR_EACH(name, &names)
 		ARRAY_PUSH(tracepoints->arena, &tracepoints->systems)->name = *name;
 }
 
@@ -72,7 +72,7 @@ struct verdict tracepoints_open(struct tracepoints *tracepoints, struct arena *a
 void tracepoints_match(struct tracepoints *tracepoints, const char *system, const char *name,
 		       struct arena *arena, tracepoint_array *matches)
 {
-	FOR_EACH (each, &tracepoints->systems) {
+	FOR_EACH(each, &tracepoints->systems) {
 		if (fnmatch(system, each->name, 0) != 0)
 			continue;
 		/* A system that cannot be listed went away with its module. */
@@ -80,7 +80,7 @@ void tracepoints_match(struct tracepoints *tracepoints, const char *system, cons
 			list(tracepoints, tracepoints->root,
 			     arena_printf(arena, "events/%s", each->name), &each->tracepoints);
 		each->listed = true;
-		FOR_EACH (tracepoint, &each->tracepoints)
+		FOR_EACH(tracepoint, &each->tracepoints)
 			if (fnmatch(name, *tracepoint, 0) == 0)
 				*ARRAY_PUSH(arena, matches) =
 					(struct tracepoint){ each->name, *tracepoint };

@@ -124,7 +124,7 @@ int on_switch(__u64 *arguments)
 
 /* A task that moves itself changes cgroup without a switch. Interrupts are off here. */
 SEC("raw_tp/cgroup_attach_task")
-int on_move(void *call)
+int on_move(void)
 {
 	struct attribution_cpu *cpu = this_cpu();
 	__u64 running = bpf_get_current_cgroup_id();
@@ -134,7 +134,7 @@ int on_move(void *call)
 
 /* Run on each CPU at each sweep, for tasks that never switch. */
 SEC("raw_tp/none")
-int settle(void *call)
+int settle(void)
 {
 	__u64 running = bpf_get_current_cgroup_id();
 

@@ -55,7 +55,7 @@ static const char *core_cpu_id(struct machine *machine, const struct pmu *pmu,
 	if (cpu >= 0)
 		return identity_read_midr(machine, cpu) ?: machine->cpu_id;
 	if (previous)
-		FOR_EACH (old, &previous->pmus)
+		FOR_EACH(old, &previous->pmus)
 			if (streq(old->name, pmu->name))
 				return arena_strdup(&machine->arena, old->cpu_id);
 	return "";
@@ -100,7 +100,7 @@ void pmus_read(struct machine *machine, const struct machine *previous)
 	add_stand_in(machine, PERF_TYPE_RAW, "cpu");
 	add_stand_in(machine, PERF_TYPE_BREAKPOINT, "breakpoint");
 	sysfs_list(&devices, &machine->arena, &names, ".");
-	FOR_EACH (name, &names) {
+	FOR_EACH(name, &names) {
 		long type = sysfs_read_number(&devices, -1, "%s/type", *name);
 		struct pmu pmu = { .name = *name, .type = (uint32_t)type, .cpu_id = "" };
 

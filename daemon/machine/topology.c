@@ -60,7 +60,7 @@ static int read_online(struct sysfs *system, struct cpuset *ret)
 		return cpuset_parse(list, ret);
 	*ret = (struct cpuset){ 0 };
 	sysfs_list(system, &arena, &names, "cpu");
-	FOR_EACH (name, &names) {
+	FOR_EACH(name, &names) {
 		int cpu = number_after(*name, "cpu");
 
 		if (cpu < 0 || sysfs_read_number(system, 1, "cpu/%s/online", *name) == 0)
@@ -98,12 +98,12 @@ static void read_core(struct machine *machine, struct sysfs *system, int cpu,
 	if (!read_cpus(system, "cpu/cpu", cpu, "topology/thread_siblings_list",
 		       "topology/thread_siblings", &siblings))
 		siblings = (struct cpuset){ 0 };
-	FOR_EACH_CPU (sibling, &siblings)
+	FOR_EACH_CPU(sibling, &siblings)
 		if ((size_t)sibling < machine->cpus.count && cpus[sibling].known)
 			ids.core = cpus[sibling].core;
 	cpuset_intersect(&siblings, fresh);
 	cpuset_add(&siblings, cpu);
-	FOR_EACH_CPU (sibling, &siblings)
+	FOR_EACH_CPU(sibling, &siblings)
 		if (!cpus[sibling].known)
 			cpus[sibling] = ids;
 }
@@ -115,24 +115,24 @@ static void read_nodes(struct machine *machine, struct sysfs *system, const stru
 	struct cpuset members;
 
 	sysfs_list(system, &arena, &names, "node");
-	FOR_EACH (name, &names) {
+	FOR_EACH(name, &names) {
 		int node = number_after(*name, "node");
 
 		if (node < 0 ||
 		    !read_cpus(system, "node/node", node, "cpulist", "cpumap", &members))
 			continue;
 		cpuset_intersect(&members, fresh);
-		FOR_EACH_CPU (cpu, &members)
+		FOR_EACH_CPU(cpu, &members)
 			machine->cpus.items[cpu].node = node;
 	}
 	/* A node that is offline has no directory, but its CPUs still link to it. */
-	FOR_EACH_CPU (cpu, fresh) {
+	FOR_EACH_CPU(cpu, fresh) {
 		int *node = &machine->cpus.items[cpu].node;
 
 		names.count = 0;
 		if (*node == ID_UNKNOWN)
 			sysfs_list(system, &arena, &names, "cpu/cpu%d", cpu);
-		FOR_EACH (name, &names)
+		FOR_EACH(name, &names)
 			if (number_after(*name, "node") >= 0)
 				*node = number_after(*name, "node");
 	}
@@ -162,9 +162,9 @@ static void settle(struct machine *machine, struct sysfs *system, const struct c
 
 	if (read_online(system, &still_online) < 0)
 		still_online = machine->online;
-	FOR_EACH_CPU (cpu, &still_online)
+	FOR_EACH_CPU(cpu, &still_online)
 		described = described || read_id(system, cpu, "physical_package_id") != ID_UNKNOWN;
-	FOR_EACH_CPU (number, fresh) {
+	FOR_EACH_CPU(number, fresh) {
 		struct machine_cpu *cpu = &machine->cpus.items[number];
 
 		if (!cpuset_has(&still_online, number) || (described && !cpu->known)) {
@@ -187,7 +187,7 @@ static struct cpuset inherit(struct machine *machine, const struct machine *prev
 	size_t known = previous ? previous->cpus.count : 0, count = known;
 	struct cpuset fresh = { 0 };
 
-	FOR_EACH_CPU (cpu, &machine->online) {
+	FOR_EACH_CPU(cpu, &machine->online) {
 		count = MAX(count, (size_t)cpu + 1);
 		if ((size_t)cpu >= known || !previous->cpus.items[cpu].known)
 			cpuset_add(&fresh, cpu);
@@ -221,7 +221,7 @@ int topology_read(struct machine *machine, const struct machine *previous, struc
 	struct cpuset fresh = inherit(machine, previous);
 
 	if (cpuset_next(&fresh, 0) >= 0) {
-		FOR_EACH_CPU (cpu, &fresh)
+		FOR_EACH_CPU(cpu, &fresh)
 			if (!machine->cpus.items[cpu].known)
 				read_core(machine, &system, cpu, &fresh);
 		read_nodes(machine, &system, &fresh);

@@ -26,7 +26,7 @@ static struct cpuset one_per_die(const struct plan *plan, const struct cpuset *s
 	struct cpuset dies = { 0 }, owners = { 0 };
 
 	for (int pass = 0; pass < 2; pass++)
-		FOR_EACH_CPU (cpu, set) {
+		FOR_EACH_CPU(cpu, set) {
 			int die = (int)plan->levels[LEVEL_DIE].of_cpu[cpu];
 
 			if (!cpuset_has(&dies, die) && (pass > 0 || cpuset_has(&plan->cpus, cpu))) {
@@ -43,7 +43,7 @@ static void place_shared(struct plan *plan, struct source *source, const struct 
 	const struct domains *packages = &plan->levels[LEVEL_PACKAGE];
 	struct cpuset cpus = { 0 }, withheld = { 0 };
 
-	FOR_EACH_CPU (cpu, owners) {
+	FOR_EACH_CPU(cpu, owners) {
 		bool spared =
 			cpuset_has(&plan->machine->isolated, cpu) && !cpuset_has(&plan->cpus, cpu);
 
@@ -161,7 +161,7 @@ static void add_sources(struct planner *planner, const struct countable *countab
 	struct cpuset owners = { 0 };
 
 	event->verdict = not_meant_for_here;
-	FOR_EACH (encoding, &countable->encodings) {
+	FOR_EACH(encoding, &countable->encodings) {
 		const struct pmu *pmu = encoding->pmu;
 
 		if (from->when && pmu->kind == PMU_CORE && plan->machine->core_pmu_count > 1 &&
@@ -250,21 +250,26 @@ static int resolve_one(struct planner *planner, const struct config_event *from,
 	return 0;
 }
 
+const section_array *sections_named(const struct planner *planner, const char *name)
+{
+	size_t position = lookup_get(&planner->section_positions, name);
+
+	return position < planner->sections.count ? &planner->sections.items[position] : NULL;
+}
+
 int candidate_resolve(struct planner *planner, const char *text, const char *origin,
 		      struct candidate *ret)
 {
-	size_t position = lookup_get(&planner->section_positions, text);
+	const section_array *sections = sections_named(planner, text);
 	const struct config_event bare = { .origin = origin, .spec = text, .scale = 1 };
 
-	if (position == NOT_FOUND)
+	if (!sections)
 		return resolve_one(planner, &bare, ret);
 
 	/* Sections of one name are alternatives. If none counts, the first says why. */
-	const section_array *sections = &planner->sections.items[position];
-
 	candidate_make(planner, &(struct countable){ .name = text, .verdict = not_meant_for_here },
 		       &bare, ret);
-	FOR_EACH (section, sections) {
+	FOR_EACH(section, sections) {
 		struct candidate candidate;
 
 		if (resolve_one(planner, *section, &candidate) < 0)
@@ -321,7 +326,7 @@ int candidate_adopt(struct planner *planner, const struct candidate *candidate, 
 	struct plan *plan = planner->plan;
 	struct plan_event event = candidate->event;
 
-	FOR_EACH (source, &candidate->sources)
+	FOR_EACH(source, &candidate->sources)
 		*ARRAY_PUSH(&plan->arena, &event.sources) = source_adopt(plan, source);
 
 	*ret = lookup_get(&plan->event_positions, event.name);

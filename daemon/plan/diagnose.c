@@ -58,9 +58,10 @@ static struct verdict diagnose_absence(const struct machine *machine, const stru
 	if (machine->core_pmu_count > 0)
 		return (struct verdict){ STATE_UNSUPPORTED, "this CPU lacks it", NULL };
 	if (machine->virtual)
-		return (struct verdict){ STATE_UNSUPPORTED, "this virtual machine has no PMU",
-					 "give the guest a PMU: qemu -cpu host,pmu=on, or a cloud "
-					 "instance type with one" };
+		return (struct verdict){
+			STATE_UNSUPPORTED, "this virtual machine has no PMU",
+			"qemu -cpu host,pmu=on   # or a cloud instance type that has a PMU"
+		};
 	return (struct verdict){ STATE_UNSUPPORTED, "the kernel has no driver for this CPU's PMU",
 				 "journalctl -k -g 'Performance Events|PMU'   # says why" };
 }

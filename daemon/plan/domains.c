@@ -134,7 +134,7 @@ unsigned domains_levels_covered(const struct domains levels[LEVEL_COUNT],
 	for (enum level level = 0; level < LEVEL_PACKAGE; level++) {
 		struct cpuset owned = { 0 };
 
-		FOR_EACH_CPU (cpu, owners)
+		FOR_EACH_CPU(cpu, owners)
 			cpuset_add(&owned, (int)levels[level].of_cpu[cpu]);
 		if (cpuset_count(&owned) == levels[level].online)
 			covered |= 1U << level;

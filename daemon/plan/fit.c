@@ -17,7 +17,7 @@ struct encoding plan_member_encoding(const struct plan *plan, const index_array 
 
 	encoding.attr.pinned = encoding.attr.exclusive = false;
 	if (position == 0)
-		FOR_EACH (member, sources) {
+		FOR_EACH(member, sources) {
 			encoding.attr.pinned |= plan->sources.items[*member].encoding.attr.pinned;
 			encoding.attr.exclusive |=
 				plan->sources.items[*member].encoding.attr.exclusive;
@@ -53,7 +53,7 @@ static size_t guess_counters(const struct pmu *pmu)
 static int find_starved_cpu(const struct planner *planner, const struct source *source)
 {
 	if (planner->input->starved)
-		FOR_EACH_CPU (cpu, planner->input->starved)
+		FOR_EACH_CPU(cpu, planner->input->starved)
 			if (cpuset_has(source->cpus, cpu))
 				return cpu;
 	return -1;
@@ -70,7 +70,7 @@ static bool will_be_in_the_way(const struct planner *planner, const struct sourc
 
 static struct capacity *capacity_of(struct planner *planner, const struct pmu *pmu)
 {
-	FOR_EACH (capacity, &planner->capacities)
+	FOR_EACH(capacity, &planner->capacities)
 		if (capacity->pmu == pmu)
 			return capacity;
 
@@ -86,7 +86,7 @@ static int64_t patience_with(const struct planner *planner, const struct pmu *pm
 	size_t turns = 3;
 
 	if (planner->input->previous)
-		FOR_EACH (group, &planner->input->previous->groups)
+		FOR_EACH(group, &planner->input->previous->groups)
 			turns += group->pmu && streq(group->pmu->name, pmu->name);
 	return (int64_t)(MIN(turns, MOST_TURNS) * LONGEST_TURN);
 }
@@ -146,7 +146,7 @@ static int try_group(struct planner *planner, const index_array *sources)
 
 	if (fit != 0 || members.items->attr.pinned)
 		return fit;
-	FOR_EACH (source, &plan->sources)
+	FOR_EACH(source, &plan->sources)
 		if (will_be_in_the_way(planner, source, hardware)) {
 			*ARRAY_PUSH(&arena, &members) = source->encoding;
 			members.items[members.count - 1].attr.pinned = false;
@@ -169,7 +169,7 @@ bool group_is_outgrown(struct planner *planner, const index_array *sources)
 	if (find_starved_cpu(planner, &planner->plan->sources.items[*sources->items]) < 0 ||
 	    group_fit(planner, sources) != TRIAL_NEVER_RUNS)
 		return false;
-	FOR_EACH (member, sources)
+	FOR_EACH(member, sources)
 		if (planner->plan->sources.items[*member].encoding.pmu->multiplexed &&
 		    try_group(planner, &(index_array){ member, 1, 1 }) == 0)
 			return true;

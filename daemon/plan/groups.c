@@ -39,7 +39,7 @@ static bool stands_alone(const struct source *source)
 
 static void add_once(struct arena *arena, index_array *array, size_t item)
 {
-	FOR_EACH (present, array)
+	FOR_EACH(present, array)
 		if (*present == item)
 			return;
 	*ARRAY_PUSH(arena, array) = item;
@@ -49,7 +49,7 @@ static void join(struct packer *packer, size_t position, const index_array *sour
 {
 	struct plan_group *group = &packer->plan->groups.items[position];
 
-	FOR_EACH (member, sources) {
+	FOR_EACH(member, sources) {
 		struct source *source = source_at(packer, *member);
 
 		*ARRAY_PUSH(&packer->plan->arena, &group->sources) = *member;
@@ -81,7 +81,7 @@ static const char *group_key(const struct packer *packer, struct arena *arena,
 {
 	AUTO_TEXT struct text key = { 0 };
 
-	FOR_EACH (member, sources) {
+	FOR_EACH(member, sources) {
 		text_add_char(&key, source_at(packer, *member)->group == group ? '\n' : '\t');
 		text_add(&key, source_at(packer, *member)->key);
 	}
@@ -109,7 +109,7 @@ static size_t find_slots(struct packer *packer, size_t member)
 /* Returns the members with `slots` in front, if one of them needs it. */
 static index_array lead_with_slots(struct packer *packer, const index_array *members)
 {
-	FOR_EACH (member, members) {
+	FOR_EACH(member, members) {
 		if (!source_at(packer, *member)->encoding.needs_slots)
 			continue;
 
@@ -119,7 +119,7 @@ static index_array lead_with_slots(struct packer *packer, const index_array *mem
 		if (slots == NOT_FOUND)
 			break;
 		add_once(packer->scratch, &led, slots);
-		FOR_EACH (other, members)
+		FOR_EACH(other, members)
 			add_once(packer->scratch, &led, *other);
 		return led;
 	}
@@ -132,7 +132,7 @@ static void refuse_group(struct packer *packer, const index_array *members)
 					  "its group of %zu events does not fit on the PMU at once",
 					  members->count);
 
-	FOR_EACH (member, members)
+	FOR_EACH(member, members)
 		if (source_at(packer, *member)->group == NOT_FOUND &&
 		    hardware_of(source_at(packer, *member)))
 			source_at(packer, *member)->verdict =
@@ -148,7 +148,7 @@ static void keep_user_group(struct packer *packer, const index_array *given, boo
 	bool open = lookup_get(&packer->previous_groups, key) != NOT_FOUND;
 	bool feeds = false;
 
-	FOR_EACH (member, &members)
+	FOR_EACH(member, &members)
 		feeds |= source_at(packer, *member)->group == NOT_FOUND;
 	if (!feeds || (open && weak && group_is_outgrown(packer->planner, &members)))
 		return;
@@ -167,15 +167,15 @@ static void split_user_group(struct packer *packer, const struct user_group *use
 {
 	index_array all = { 0 }, leaders = { 0 };
 
-	FOR_EACH (event, &user->events)
-		FOR_EACH (position, &packer->plan->events.items[*event].sources) {
+	FOR_EACH(event, &user->events)
+		FOR_EACH(position, &packer->plan->events.items[*event].sources) {
 			const struct source *source = source_at(packer, *position);
 			bool known = !hardware_of(source);
 
 			if (source->verdict.state != STATE_OK)
 				continue;
 			add_once(packer->scratch, &all, *position);
-			FOR_EACH (leader, &leaders)
+			FOR_EACH(leader, &leaders)
 				known |= hardware_of(source_at(packer, *leader)) ==
 					 hardware_of(source);
 			if (!known)
@@ -184,11 +184,11 @@ static void split_user_group(struct packer *packer, const struct user_group *use
 	if (leaders.count == 0 && all.count > 0)
 		*ARRAY_PUSH(packer->scratch, &leaders) = all.items[0];
 
-	FOR_EACH (leader, &leaders) {
+	FOR_EACH(leader, &leaders) {
 		const struct source first = *source_at(packer, *leader);
 		index_array members = { 0 };
 
-		FOR_EACH (position, &all) {
+		FOR_EACH(position, &all) {
 			const struct source *source = source_at(packer, *position);
 
 			if ((hardware_of(source) == hardware_of(&first) || !hardware_of(source)) &&
@@ -205,7 +205,7 @@ static void keep_open_group(struct packer *packer, const struct plan_group *grou
 	const struct plan *previous = packer->planner->input->previous;
 	index_array members = { 0 };
 
-	FOR_EACH (old, &group->sources) {
+	FOR_EACH(old, &group->sources) {
 		size_t position = lookup_get(&packer->plan->source_positions,
 					     previous->sources.items[*old].key);
 
@@ -279,19 +279,19 @@ static void pack_metric(struct packer *packer, const struct plan_metric *metric)
 {
 	index_array inputs = { 0 };
 
-	FOR_EACH (event, &metric->inputs)
-		FOR_EACH (position, &packer->plan->events.items[*event].sources)
+	FOR_EACH(event, &metric->inputs)
+		FOR_EACH(position, &packer->plan->events.items[*event].sources)
 			if (source_at(packer, *position)->encoding.pmu->multiplexed)
 				add_once(packer->scratch, &inputs, *position);
 
-	FOR_EACH (position, &inputs) {
+	FOR_EACH(position, &inputs) {
 		const struct source *first = source_at(packer, *position);
 		index_array unit = { 0 };
 		size_t near = NOT_FOUND;
 
 		if (!is_loose(first))
 			continue;
-		FOR_EACH (other, &inputs) {
+		FOR_EACH(other, &inputs) {
 			const struct source *source = source_at(packer, *other);
 
 			if (hardware_of(source) != hardware_of(first) ||
@@ -302,8 +302,8 @@ static void pack_metric(struct packer *packer, const struct plan_metric *metric)
 			else
 				near = MIN(near, source->group);
 		}
-		if (!pack(packer, &unit, near))
-			FOR_EACH (single, &unit)
+		if (unit.count > 0 && !pack(packer, &unit, near))
+			FOR_EACH(single, &unit)
 				pack(packer, &(index_array){ single, 1, 1 }, near);
 	}
 }
@@ -322,7 +322,7 @@ static void pack_loose_sources(struct packer *packer)
 	for (size_t i = 0; i < plan->sources.count; i++)
 		if (is_loose(source_at(packer, i)) && source_at(packer, i)->encoding.needs_slots)
 			pack_top_down(packer, i);
-	FOR_EACH (metric, &plan->metrics)
+	FOR_EACH(metric, &plan->metrics)
 		pack_metric(packer, metric);
 	for (size_t i = 0; i < plan->sources.count; i++)
 		if (is_loose(source_at(packer, i)))
@@ -340,12 +340,12 @@ void groups_form(struct planner *planner)
 		if (is_loose(source_at(&packer, i)) && source_at(&packer, i)->encoding.needs_slots)
 			find_slots(&packer, i);
 	if (previous)
-		FOR_EACH (group, &previous->groups)
+		FOR_EACH(group, &previous->groups)
 			lookup_set(&packer.previous_groups, packer.scratch, group->key, 0);
-	FOR_EACH (user, &planner->user_groups)
+	FOR_EACH(user, &planner->user_groups)
 		split_user_group(&packer, user);
 	if (previous)
-		FOR_EACH (group, &previous->groups)
+		FOR_EACH(group, &previous->groups)
 			if (!group->by_user)
 				keep_open_group(&packer, group);
 	pack_loose_sources(&packer);

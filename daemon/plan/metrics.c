@@ -34,7 +34,7 @@ static const struct candidate *find_input(struct binder *binder, const char *nam
 	struct arena *scratch = &binder->planner->scratch;
 	size_t position = lookup_get(&binder->input_positions, name);
 
-	if (position != NOT_FOUND)
+	if (position < binder->inputs.count)
 		return binder->inputs.items[position];
 
 	struct candidate *input = ARENA_NEW(scratch, struct candidate, 1);
@@ -148,7 +148,7 @@ static const struct choice *choose(struct binder *binder, size_t position)
 		return choice;
 	choice->made = true;
 	binder->metric = &binder->planner->plan->config->metrics.items[position];
-	FOR_EACH (formula, &binder->metric->formulas) {
+	FOR_EACH(formula, &binder->metric->formulas) {
 		const char *obstacle = find_obstacle(binder, formula->tree);
 
 		if (!obstacle) {
@@ -170,7 +170,7 @@ static size_t adopt_input(struct binder *binder, const struct candidate *input)
 
 	if (first != NOT_FOUND &&
 	    lookup_get(&plan->event_positions, input->event.name) == NOT_FOUND)
-		FOR_EACH (event, &plan->events)
+		FOR_EACH(event, &plan->events)
 			if (event->sources.count == input->sources.count &&
 			    event->sources.items[0] == first && event->scale == input->event.scale)
 				return (size_t)(event - plan->events.items);
@@ -181,7 +181,7 @@ static size_t adopt_input(struct binder *binder, const struct candidate *input)
 
 static size_t input_position(struct arena *arena, struct plan_metric *metric, size_t event)
 {
-	FOR_EACH (input, &metric->inputs)
+	FOR_EACH(input, &metric->inputs)
 		if (*input == event)
 			return (size_t)(input - metric->inputs.items);
 	*ARRAY_PUSH(arena, &metric->inputs) = event;
@@ -236,7 +236,7 @@ static void find_common_cpus(struct plan *plan, struct plan_metric *metric)
 	struct cpuset common = plan->cpus;
 	bool shared = false, per_cpu = false;
 
-	FOR_EACH (input, &metric->inputs) {
+	FOR_EACH(input, &metric->inputs) {
 		const struct plan_event *event = &plan->events.items[*input];
 		struct cpuset covered = { 0 };
 
@@ -244,7 +244,7 @@ static void find_common_cpus(struct plan *plan, struct plan_metric *metric)
 		per_cpu |= !event->shared;
 		if (event->shared)
 			continue;
-		FOR_EACH (position, &event->sources)
+		FOR_EACH(position, &event->sources)
 			if (plan->sources.items[*position].verdict.state == STATE_OK)
 				cpuset_unite(&covered, plan->sources.items[*position].cpus);
 		cpuset_intersect(&common, &covered);
@@ -255,7 +255,7 @@ static void find_common_cpus(struct plan *plan, struct plan_metric *metric)
 
 	/* A cgroup's counts are not kept apart by core type. */
 	metric->for_cgroups = !metric->cpus && metric->inputs.count > 0;
-	FOR_EACH (input, &metric->inputs)
+	FOR_EACH(input, &metric->inputs)
 		metric->for_cgroups &= plan_has_cgroup_event(plan, *input);
 }
 

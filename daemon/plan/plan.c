@@ -21,7 +21,7 @@ static void describe_machine(struct plan *plan)
 	plan_select_cpus(plan->config, plan->machine, &plan->cpus);
 	domains_build(&plan->arena, plan->machine, &plan->cpus, plan->levels);
 	plan->smt_on = plan->levels[LEVEL_CPU].online > plan->levels[LEVEL_CORE].online;
-	FOR_EACH (pmu, &plan->machine->pmus)
+	FOR_EACH(pmu, &plan->machine->pmus)
 		if (pmu->kind == PMU_CORE) {
 			plan->slots = first || plan->slots == pmu->slots ? pmu->slots : 0;
 			first = false;
@@ -32,7 +32,7 @@ bool plan_applies_here(const struct machine *machine, const char *when)
 {
 	if (!when || cpu_id_matches(machine->cpu_id, when))
 		return true;
-	FOR_EACH (pmu, &machine->pmus)
+	FOR_EACH(pmu, &machine->pmus)
 		if (pmu->kind == PMU_CORE && cpu_id_matches(pmu->cpu_id, when))
 			return true;
 	return false;
@@ -42,18 +42,19 @@ static void find_sections(struct planner *planner)
 {
 	struct lookup *positions = &planner->section_positions;
 
-	FOR_EACH (event, &planner->plan->config->events) {
+	FOR_EACH(event, &planner->plan->config->events) {
 		if (!event->name)
 			continue;
-		if (lookup_get(positions, event->name) == NOT_FOUND) {
-			lookup_set(positions, &planner->scratch, event->name,
-				   planner->sections.count);
+
+		size_t position = lookup_get(positions, event->name);
+
+		if (position >= planner->sections.count) {
+			position = planner->sections.count;
+			lookup_set(positions, &planner->scratch, event->name, position);
 			ARRAY_PUSH(&planner->scratch, &planner->sections);
 		}
 		if (plan_applies_here(planner->plan->machine, event->when))
-			*ARRAY_PUSH(&planner->scratch,
-				    &planner->sections.items[lookup_get(positions, event->name)]) =
-				event;
+			*ARRAY_PUSH(&planner->scratch, &planner->sections.items[position]) = event;
 	}
 }
 
@@ -79,18 +80,17 @@ static int add_selection(struct planner *planner, const struct selection *select
 	if (selection->members.count > GROUP_LIMIT)
 		return fail(planner->error, "%s: a group of %zu events is past the limit of %d",
 			    line->origin, selection->members.count, GROUP_LIMIT);
-	FOR_EACH (member, &selection->members) {
+	FOR_EACH(member, &selection->members) {
 		struct candidate candidate;
 
-		if (member->verdict.state == STATE_OK ||
-		    lookup_get(&planner->section_positions, member->name) == NOT_FOUND)
+		if (member->verdict.state == STATE_OK || !sections_named(planner, member->name))
 			candidate_make(planner, member, line, &candidate);
 		else if (candidate_resolve(planner, member->name, line->origin, &candidate) < 0)
 			return -EINVAL;
 		if (add_candidate(planner, &candidate, line->optional, &group.events) < 0)
 			return -EINVAL;
 	}
-	FOR_EACH (event, &group.events)
+	FOR_EACH(event, &group.events)
 		*ARRAY_PUSH(&planner->scratch, added) = *event;
 	if (selection->grouped)
 		*ARRAY_PUSH(&planner->scratch, &planner->user_groups) = group;
@@ -104,7 +104,7 @@ static int add_line(struct planner *planner, const struct config_event *line, in
 
 	if (resolver_expand(planner->resolver, line->spec, &arena, &selections, planner->error) < 0)
 		return fail(planner->error, "%s: %s", line->origin, planner->error->text);
-	FOR_EACH (selection, &selections)
+	FOR_EACH(selection, &selections)
 		if (add_selection(planner, selection, line, added) < 0)
 			return -EINVAL;
 	return 0;
@@ -113,11 +113,11 @@ static int add_line(struct planner *planner, const struct config_event *line, in
 static int add_section(struct planner *planner, const struct config_event *section,
 		       index_array *added)
 {
-	const section_array *applying =
-		&planner->sections.items[lookup_get(&planner->section_positions, section->name)];
+	const section_array *applying = sections_named(planner, section->name);
 	struct candidate candidate;
 
-	if (applying->count == 0 || applying->items[0] != section || section->on_demand)
+	if (!applying || applying->count == 0 || applying->items[0] != section ||
+	    section->on_demand)
 		return 0;
 	if (candidate_resolve(planner, section->name, section->origin, &candidate) < 0)
 		return -EINVAL;
@@ -129,7 +129,7 @@ static int add_events(struct planner *planner)
 	index_array added = { 0 };
 
 	find_sections(planner);
-	FOR_EACH (event, &planner->plan->config->events)
+	FOR_EACH(event, &planner->plan->config->events)
 		if ((event->name ? add_section : add_line)(planner, event, &added) < 0)
 			return -EINVAL;
 	return 0;
@@ -137,7 +137,7 @@ static int add_events(struct planner *planner)
 
 bool plan_has_cgroup_event(const struct plan *plan, size_t event)
 {
-	FOR_EACH (position, &plan->cgroup_events)
+	FOR_EACH(position, &plan->cgroup_events)
 		if (*position == event)
 			return true;
 	return false;
@@ -150,10 +150,10 @@ static int add_cgroup_events(struct planner *planner)
 
 	if (plan->config->cgroups.matches.count == 0)
 		return 0;
-	FOR_EACH (line, &plan->config->cgroups.events)
+	FOR_EACH(line, &plan->config->cgroups.events)
 		if (add_line(planner, line, &added) < 0)
 			return -EINVAL;
-	FOR_EACH (position, &added) {
+	FOR_EACH(position, &added) {
 		const struct plan_event *event = &plan->events.items[*position];
 
 		if (event->shared || event->gauge)
@@ -193,15 +193,15 @@ static int add_further_series(struct planner *planner)
 {
 	struct plan *plan = planner->plan;
 
-	FOR_EACH (event, &plan->events) {
-		FOR_EACH (pattern, &plan->config->peaks)
+	FOR_EACH(event, &plan->events) {
+		FOR_EACH(pattern, &plan->config->peaks)
 			event->peak |= fnmatch(*pattern, event->name, FNM_CASEFOLD) == 0;
 		event->peak &= !event->gauge;
 		if (check_series(planner, event, "", "_total") < 0 ||
 		    (event->peak && check_series(planner, event, "", "_peak_per_second") < 0))
 			return -EINVAL;
 	}
-	FOR_EACH (position, &plan->cgroup_events)
+	FOR_EACH(position, &plan->cgroup_events)
 		if (check_series(planner, &plan->events.items[*position], "cgroup_", "") < 0)
 			return -EINVAL;
 	return 0;
@@ -233,13 +233,13 @@ static void ration_descriptors(struct planner *planner, size_t needed)
 			     2 * needed + 1024, 2 * needed + 1024),
 	};
 
-	FOR_EACH (event, &plan->events) {
+	FOR_EACH(event, &plan->events) {
 		size_t cost = 0;
 
-		FOR_EACH (position, &event->sources)
+		FOR_EACH(position, &event->sources)
 			cost += granted[*position] ? 0
 						   : counters_of(&plan->sources.items[*position]);
-		FOR_EACH (position, &event->sources)
+		FOR_EACH(position, &event->sources)
 			if (cost <= left)
 				granted[*position] = true;
 			else if (!granted[*position] &&
@@ -254,14 +254,14 @@ static int apply_limits(struct planner *planner)
 	struct plan *plan = planner->plan;
 	size_t needed = 0;
 
-	FOR_EACH (source, &plan->sources)
+	FOR_EACH(source, &plan->sources)
 		needed += counters_of(source);
 	if (needed > COUNTER_LIMIT)
 		return fail(planner->error,
 			    "%zu events on %zu CPUs are %zu counters, past the limit of %d",
 			    plan->events.count, cpuset_count(&plan->cpus), needed, COUNTER_LIMIT);
 	ration_descriptors(planner, needed);
-	FOR_EACH (source, &plan->sources)
+	FOR_EACH(source, &plan->sources)
 		if (plan->paused && source->encoding.pmu->multiplexed && counters_of(source))
 			source->verdict = (struct verdict){
 				STATE_PAUSED, "the hardware counters are lent to another tool",
@@ -273,8 +273,8 @@ static int apply_limits(struct planner *planner)
 /* An event is as well off as its best source. */
 static void conclude(struct plan *plan)
 {
-	FOR_EACH (event, &plan->events)
-		FOR_EACH (position, &event->sources) {
+	FOR_EACH(event, &plan->events)
+		FOR_EACH(position, &event->sources) {
 			const struct source *source = &plan->sources.items[*position];
 			const struct pmu *host = source->group == NOT_FOUND
 							 ? source->encoding.pmu
@@ -285,8 +285,8 @@ static void conclude(struct plan *plan)
 				event->verdict = source->verdict;
 			event->multiplexed |= host && host->multiplexed;
 		}
-	FOR_EACH (event, &plan->events)
-		FOR_EACH (position, &event->sources) {
+	FOR_EACH(event, &plan->events)
+		FOR_EACH(position, &event->sources) {
 			struct source *source = &plan->sources.items[*position];
 
 			/* A core type may lack an event; any other refusal leaves a hole in the
@@ -296,7 +296,7 @@ static void conclude(struct plan *plan)
 				 event->verdict.state == STATE_PAUSED) &&
 				!(event->hybrid && source->verdict.state == STATE_UNSUPPORTED);
 		}
-	FOR_EACH (group, &plan->groups)
+	FOR_EACH(group, &plan->groups)
 		plan->counter_count += group->sources.count * cpuset_count(group->cpus);
 }
 
@@ -343,12 +343,12 @@ size_t plan_hardware_counters(const struct plan *plan)
 {
 	size_t most = 0;
 
-	FOR_EACH (pmu, &plan->machine->pmus) {
+	FOR_EACH(pmu, &plan->machine->pmus) {
 		size_t count = 0;
 
-		FOR_EACH (group, &plan->groups)
+		FOR_EACH(group, &plan->groups)
 			if (group->pmu == pmu && pmu->kind == PMU_CORE)
-				FOR_EACH (member, &group->sources) {
+				FOR_EACH(member, &group->sources) {
 					const struct encoding *encoding =
 						&plan->sources.items[*member].encoding;
 

@@ -38,6 +38,8 @@ struct planner {
 };
 
 /* candidate.c */
+/* NULL if the configuration has none of that name. */
+const section_array *sections_named(const struct planner *planner, const char *name);
 void candidate_make(struct planner *planner, const struct countable *countable,
 		    const struct config_event *from, struct candidate *ret);
 /* Resolves a section's name, or the text of exactly one event. */

@@ -141,7 +141,7 @@ static int write_tracing_data(struct probes *probes, struct text *out, struct er
 	const char *root = NULL;
 	uint32_t count = 0;
 
-	FOR_EACH (probe, &probes->all) {
+	FOR_EACH(probe, &probes->all) {
 		if (is_tracepoint(probe)) {
 			root = probe->countable->tracepoint.root;
 			count++;
@@ -154,7 +154,7 @@ static int write_tracing_data(struct probes *probes, struct text *out, struct er
 
 	perf_add_u32(out, 0); /* no formats of ftrace's own */
 	perf_add_u32(out, count);
-	FOR_EACH (probe, &probes->all) {
+	FOR_EACH(probe, &probes->all) {
 		if (r < 0 || !is_tracepoint(probe))
 			continue;
 
@@ -184,7 +184,7 @@ int preface_write(struct probes *probes, const struct machine *machine, struct t
 		return r;
 	perf_add_u64(out, PERF_MAGIC);
 	perf_add_u64(out, sizeof(struct perf_preamble));
-	FOR_EACH (probe, &probes->all) {
+	FOR_EACH(probe, &probes->all) {
 		if (probe->ids.count > WORDS_PER_RECORD)
 			return fail(error, "perf's format has room for %d CPUs", WORDS_PER_RECORD);
 		if (probe->ids.count > 0)
@@ -198,7 +198,7 @@ int preface_write(struct probes *probes, const struct machine *machine, struct t
 		perf_end(out, record);
 		text_append(out, tracing.data, tracing.length);
 	}
-	FOR_EACH (probe, &probes->all)
+	FOR_EACH(probe, &probes->all)
 		if (probe->ids.count > 0)
 			add_name(out, probe);
 	return 0;

@@ -117,8 +117,8 @@ static const struct countable *find_named(struct chooser *chooser, const struct 
 	    resolver_expand(chooser->resolver, event->spec, &chooser->probes->arena, &selections,
 			    &ignored) < 0)
 		return NULL;
-	FOR_EACH (selection, &selections)
-		FOR_EACH (member, &selection->members)
+	FOR_EACH(selection, &selections)
+		FOR_EACH(member, &selection->members)
 			if (event->name || (member->renamed && streq(member->name, name)))
 				return member;
 	return NULL;
@@ -128,7 +128,7 @@ static const struct countable *find_named(struct chooser *chooser, const struct 
  */
 static void prefer_configured(struct chooser *chooser, struct probe *probe)
 {
-	FOR_EACH (event, &chooser->sampling->config->events) {
+	FOR_EACH(event, &chooser->sampling->config->events) {
 		const struct countable *named = find_named(chooser, event, probe->name);
 
 		if (named && (named->verdict.state == STATE_OK ||
@@ -211,9 +211,9 @@ static int add_events(struct chooser *chooser)
 		if (resolver_expand(chooser->resolver, events->items[i], &chooser->probes->arena,
 				    &selections, chooser->error) < 0)
 			return -EINVAL;
-	FOR_EACH (selection, &selections) {
+	FOR_EACH(selection, &selections) {
 		chooser->groups++;
-		FOR_EACH (member, &selection->members)
+		FOR_EACH(member, &selection->members)
 			if ((r = add_member(chooser, selection, member)) < 0)
 				return r;
 	}

@@ -46,7 +46,7 @@ static LIST_HEAD(, recording) recordings;
 
 static void close_sampler(struct recording *recording)
 {
-	FOR_EACH (waker, &recording->wakers)
+	FOR_EACH(waker, &recording->wakers)
 		event_free(*waker);
 	recording->wakers.count = 0;
 	sampler_close(&recording->sampler);
@@ -187,7 +187,7 @@ static struct event *new_waker(struct recording *recording, int fd, short what)
 
 static void begin_sampling(struct recording *recording)
 {
-	FOR_EACH (tracker, &recording->sampler.trackers)
+	FOR_EACH(tracker, &recording->sampler.trackers)
 		event_add(new_waker(recording, tracker->fd, EV_READ | EV_PERSIST), NULL);
 	set_timer(new_waker(recording, -1, EV_PERSIST), TICK);
 	sampler_start(&recording->sampler);

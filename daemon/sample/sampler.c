@@ -63,7 +63,7 @@ static int open_trackers(struct opener *opener, const struct cpuset *cpus, size_
 	/* Early, so that most of a ring is left for the time that the daemon takes to come. */
 	probe->attr.wakeup_watermark = MIN(ring_size, RING_SIZE) / 4;
 	probe->ids.count = 0;
-	FOR_EACH_CPU (cpu, cpus) {
+	FOR_EACH_CPU(cpu, cpus) {
 		do
 			r = kernel_open(&probe->attr, cpu, -1);
 		while (r == -EINVAL && suit_older_kernel(&probe->attr));
@@ -96,7 +96,7 @@ static size_t wanted_ring_size(const struct probes *probes, size_t cpus)
 	struct rlimit locked = { 0 };
 	size_t size = RING_SIZE;
 
-	FOR_EACH (probe, &probes->all)
+	FOR_EACH(probe, &probes->all)
 		if (probe->samples && !probe->attr.freq)
 			size = RING_SIZE_MOST;
 	getrlimit(RLIMIT_MEMLOCK, &locked);
@@ -297,13 +297,13 @@ int sampler_open(struct sampler *sampler, struct probes *probes, const struct sa
 
 	int r = open_rings(&opener);
 
-	FOR_EACH (probe, &probes->all) {
+	FOR_EACH(probe, &probes->all) {
 		probe->attr.read_format |= opener.tracking.attr.read_format;
 		probe->attr.sample_type |= opener.tracking.attr.cgroup ? PERF_SAMPLE_CGROUP : 0;
 		if (probe->encoding->most_precise)
 			probe->attr.precise_ip = 3;
 	}
-	FOR_EACH (tracker, &sampler->trackers)
+	FOR_EACH(tracker, &sampler->trackers)
 		if (r == 0 && cpuset_has(&sampling->cpus, tracker->cpu))
 			r = open_taps(&opener, tracker);
 	*ARRAY_PUSH(&probes->arena, &probes->all) = opener.tracking;
@@ -312,17 +312,17 @@ int sampler_open(struct sampler *sampler, struct probes *probes, const struct sa
 
 void sampler_start(struct sampler *sampler)
 {
-	FOR_EACH (tap, &sampler->taps)
+	FOR_EACH(tap, &sampler->taps)
 		if (tap->leads)
 			kernel_enable(tap->fd);
 }
 
 void sampler_stop(struct sampler *sampler)
 {
-	FOR_EACH (tap, &sampler->taps)
+	FOR_EACH(tap, &sampler->taps)
 		if (tap->leads)
 			kernel_disable(tap->fd);
-	FOR_EACH (tracker, &sampler->trackers)
+	FOR_EACH(tracker, &sampler->trackers)
 		kernel_disable(tracker->fd);
 }
 
@@ -331,7 +331,7 @@ void sampler_write_lost(struct sampler *sampler, struct text *out)
 	/* A group's size, then a value, an id and a lost count for each member. */
 	uint64_t words[1 + 3 * PROBE_LIMIT];
 
-	FOR_EACH (tap, &sampler->taps) {
+	FOR_EACH(tap, &sampler->taps) {
 		const uint64_t *lost = words + tap->reads_group + 2;
 
 		if (!tap->counts_lost || kernel_read(tap->fd, words, sizeof(words)) <= 0 || !*lost)
@@ -350,13 +350,13 @@ void sampler_close(struct sampler *sampler)
 	AUTO_FREE int *tracepoints = xcalloc(sampler->taps.count, sizeof(*tracepoints));
 	size_t count = 0;
 
-	FOR_EACH (tap, &sampler->taps) {
+	FOR_EACH(tap, &sampler->taps) {
 		if (tap->is_tracepoint)
 			tracepoints[count++] = tap->fd;
 		else
 			kernel_close(tap->fd);
 	}
-	FOR_EACH (tracker, &sampler->trackers) {
+	FOR_EACH(tracker, &sampler->trackers) {
 		ring_unmap(&tracker->ring);
 		kernel_close(tracker->fd);
 	}

@@ -105,7 +105,7 @@ int connection_take_socket(struct connection *connection);
 /* Between connection.c and listener.c. */
 struct connection *connection_new(struct listener *listener, int fd);
 void connection_free(struct connection *connection);
-void connections_take_next_share(int fd, short what, void *listener);
+void connections_take_next_share(int fd, short what, void *context);
 /* The bytes that count against WAITING_LIMIT. */
 size_t connections_waiting(void);
 /* Past that limit, those who have been slowest to read give way, and the privileged last. */

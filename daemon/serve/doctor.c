@@ -24,7 +24,7 @@ static void add_finding(struct report *report, const char *verdict, const char *
 {
 	size_t position = lookup_get(&report->by_cause, cause);
 
-	if (position == NOT_FOUND) {
+	if (position >= report->findings.count) {
 		position = report->findings.count;
 		lookup_set(&report->by_cause, &report->arena, cause, position);
 		*ARRAY_PUSH(&report->arena, &report->findings) =
@@ -97,7 +97,7 @@ static void examine_machine(struct report *findings, const struct window *window
 	const struct cgroups *cgroups = window->counters->cgroups;
 	const char *left_out = plan->levels[LEVEL_SYSTEM].list.items->left_out;
 
-	FOR_EACH (metric, &plan->metrics)
+	FOR_EACH(metric, &plan->metrics)
 		if (metric->reason)
 			add_finding(findings, "problem", metric->config->name, metric->reason,
 				    NULL);
@@ -122,16 +122,16 @@ void doctor_write(struct text *out, const struct window *window, bool test_pmu)
 {
 	struct report findings = { 0 };
 
-	FOR_EACH (event, &window->counters->plan->events)
+	FOR_EACH(event, &window->counters->plan->events)
 		examine_event(&findings, window, event);
 	examine_machine(&findings, window, test_pmu);
 
 	json_open(out, "findings", '[');
-	FOR_EACH (finding, &findings.findings) {
+	FOR_EACH(finding, &findings.findings) {
 		json_open(out, NULL, '{');
 		json_string(out, "verdict", finding->verdict);
 		json_open(out, "subjects", '[');
-		FOR_EACH (subject, &finding->subjects)
+		FOR_EACH(subject, &finding->subjects)
 			json_string(out, NULL, *subject);
 		json_close(out, ']');
 		json_string(out, "cause", finding->cause);

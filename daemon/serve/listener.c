@@ -21,8 +21,8 @@ void listeners_shed_load(const struct connection *asking)
 	struct connection *connection;
 
 	for (enum rank rank = RANK_ANYONE; rank <= asking->rank; rank++)
-		LIST_FOREACH (listener, &listeners, link)
-			TAILQ_FOREACH (connection, &listener->connections, link)
+		LIST_FOREACH(listener, &listeners, link)
+			TAILQ_FOREACH(connection, &listener->connections, link)
 				if (connections_waiting() > WAITING_LIMIT && connection != asking &&
 				    connection->rank == rank && rank != RANK_LEASE &&
 				    connection->output.length + connection->held > 0)
@@ -35,7 +35,7 @@ static struct connection *choose_victim(struct listener *listener, enum rank hig
 	struct connection *connection, *victim = NULL, *own = NULL;
 	size_t own_count = 0;
 
-	TAILQ_FOREACH (connection, &listener->connections, link) {
+	TAILQ_FOREACH(connection, &listener->connections, link) {
 		if (connection->dropped || connection->rank > highest ||
 		    connection->rank == RANK_LEASE)
 			continue;
@@ -73,7 +73,7 @@ static bool free_a_descriptor(void)
 	struct connection *victim = NULL;
 
 	for (enum rank rank = RANK_ANYONE; rank < RANK_LEASE && !victim; rank++)
-		LIST_FOREACH (listener, &listeners, link) {
+		LIST_FOREACH(listener, &listeners, link) {
 			struct connection *found = choose_victim(listener, rank, (uid_t)-1);
 
 			if (found && (!fullest || listener->count > fullest->count)) {
@@ -184,7 +184,7 @@ size_t connections_open(void)
 	const struct listener *listener;
 	size_t count = 0;
 
-	LIST_FOREACH (listener, &listeners, link)
+	LIST_FOREACH(listener, &listeners, link)
 		count += listener->count;
 	return count;
 }

@@ -19,7 +19,7 @@ static void write_id(struct text *out, const char *key, int id)
 static void write_cpus(struct text *out, const struct machine *machine)
 {
 	json_open(out, "cpus", '[');
-	FOR_EACH_CPU (cpu, &machine->online) {
+	FOR_EACH_CPU(cpu, &machine->online) {
 		const struct machine_cpu *ids = &machine->cpus.items[cpu];
 
 		json_open(out, NULL, '{');
@@ -95,8 +95,8 @@ static void write_event(struct text *out, const struct plan *plan, const struct 
 	if (event->gauge)
 		json_bool(out, "gauge", true);
 	json_open(out, "opens", '[');
-	FOR_EACH (source, &event->sources)
-		FOR_EACH (opening, &openings[*source])
+	FOR_EACH(source, &event->sources)
+		FOR_EACH(opening, &openings[*source])
 			write_open(out, plan, &plan->sources.items[*source], *opening);
 	json_close(out, ']');
 	json_close(out, '}');
@@ -108,8 +108,8 @@ static void write_added_leaders(struct text *out, const struct plan *plan,
 {
 	AUTO_FREE bool *named = xcalloc(plan->sources.count, sizeof(*named));
 
-	FOR_EACH (event, &plan->events)
-		FOR_EACH (source, &event->sources)
+	FOR_EACH(event, &plan->events)
+		FOR_EACH(source, &event->sources)
 			named[*source] = true;
 	for (size_t i = 0; i < plan->sources.count; i++) {
 		if (named[i] || openings[i].count == 0)
@@ -135,12 +135,12 @@ void write_plan(struct text *out, const struct plan *plan)
 	json_open(out, NULL, '{');
 	write_cpus(out, plan->machine);
 	json_open(out, "events", '[');
-	FOR_EACH (event, &plan->events)
+	FOR_EACH(event, &plan->events)
 		write_event(out, plan, event, openings);
 	write_added_leaders(out, plan, openings);
 	json_close(out, ']');
 	json_open(out, "metrics", '[');
-	FOR_EACH (metric, &plan->metrics) {
+	FOR_EACH(metric, &plan->metrics) {
 		json_open(out, NULL, '{');
 		json_string(out, "name", metric->config->name);
 		json_string(out, "formula", metric->formula);

@@ -81,13 +81,13 @@ static void budget_descriptors(const struct monitor *monitor, struct plan_input 
 	if (!monitor->parent)
 		return;
 	input->descriptors_reserved += monitor->parent->counters.open_count;
-	LIST_FOREACH (child, &monitor->parent->children, sibling)
+	LIST_FOREACH(child, &monitor->parent->children, sibling)
 		input->descriptors_reserved += child == monitor ? 0 : child->counters.open_count;
 }
 
 static bool has_work(const struct plan *plan)
 {
-	FOR_EACH (source, &plan->sources)
+	FOR_EACH(source, &plan->sources)
 		if (source->verdict.state == STATE_PAUSED)
 			return true;
 	return plan->groups.count > 0;
@@ -124,7 +124,7 @@ static void log_verdicts(const struct monitor *monitor, const struct plan *old)
 	bool reloaded = !old || old->config != monitor->config;
 	size_t count = 0;
 
-	FOR_EACH (event, &monitor->plan->events) {
+	FOR_EACH(event, &monitor->plan->events) {
 		size_t before = old ? lookup_get(&old->event_positions, event->name) : NOT_FOUND;
 		enum state state = event_state(&window, event);
 
@@ -252,7 +252,7 @@ void monitor_rescan(struct monitor *monitor)
 	 * second. */
 	refresh(monitor, true);
 	sweep(monitor);
-	LIST_FOREACH (child, &monitor->children, sibling)
+	LIST_FOREACH(child, &monitor->children, sibling)
 		monitor_rescan(child);
 }
 
@@ -264,7 +264,7 @@ int monitor_pause(struct monitor *monitor, bool paused)
 	monitor->paused = paused;
 	if (monitor->plan && monitor->plan->paused != paused)
 		refresh(monitor, false);
-	LIST_FOREACH (child, &monitor->children, sibling)
+	LIST_FOREACH(child, &monitor->children, sibling)
 		r = monitor_pause(child, paused) ?: r;
 	return monitor->plan && monitor->plan->paused != paused ? -EIO : r;
 }

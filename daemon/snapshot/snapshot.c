@@ -23,7 +23,7 @@ static struct sum *lay_out(struct snapshot *snapshot, size_t sum_rows, struct wo
 	const struct plan *plan = snapshot->plan;
 	size_t domains = snapshot->domain_count, inputs = 0, steps = 0, work_rows = 0, total = 0;
 
-	FOR_EACH (metric, &plan->metrics) {
+	FOR_EACH(metric, &plan->metrics) {
 		inputs = MAX(inputs, metric->inputs.count);
 		steps = MAX(steps, metric->steps.count);
 		work_rows = MAX(work_rows, metric->cpus ? metric->inputs.count : 0);
@@ -147,7 +147,7 @@ void snapshot_take(struct snapshot *snapshot, const struct window *window, enum 
 	struct workspace work;
 
 	*snapshot = (struct snapshot){ *window, plan, domains, .memory = snapshot->memory };
-	FOR_EACH (event, &plan->events)
+	FOR_EACH(event, &plan->events)
 		rows += rows_of(window, event, level);
 
 	struct sum *next = lay_out(snapshot, rows, &work);

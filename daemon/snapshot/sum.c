@@ -144,7 +144,7 @@ enum state event_state(const struct window *window, const struct plan_event *eve
 
 	if (event->verdict.state != STATE_OK)
 		return event->verdict.state;
-	FOR_EACH (source, &event->sources) {
+	FOR_EACH(source, &event->sources) {
 		const struct store *store = store_of(window, *source);
 
 		for (size_t i = store->first; i < store->first + store->count; i++)
@@ -162,7 +162,7 @@ struct verdict event_gap_verdict(const struct window *window, const struct plan_
 	size_t members = 1;
 	bool ever_ran = false;
 
-	FOR_EACH (source, &event->sources) {
+	FOR_EACH(source, &event->sources) {
 		const struct store *store = store_of(window, *source);
 		const struct source *planned = &plan->sources.items[*source];
 

@@ -38,8 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (resolver_expand(resolver, text, &arena, &selections, &error) < 0 &&
 	    (!*error.text || selections.count > 0))
 		abort();
-	FOR_EACH (selection, &selections)
-		FOR_EACH (member, &selection->members)
+	FOR_EACH(selection, &selections)
+		FOR_EACH(member, &selection->members)
 			if (!is_sound(resolver, member))
 				abort();
 	resolver_free(resolver);

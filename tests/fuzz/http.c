@@ -1,5 +1,5 @@
 /* Any bytes are a run of requests that stay inside the input, and then an unfinished one. */
-#include "daemon/serve/http_request.h"
+#include "daemon/serve/http/request.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

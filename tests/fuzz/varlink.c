@@ -1,6 +1,6 @@
 /* Any message is refused with a cause, or has parameters that its method can trust. */
-#include "daemon/serve/interface.h"
-#include "daemon/serve/varlink_request.h"
+#include "daemon/serve/varlink/interface.h"
+#include "daemon/serve/varlink/request.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -19,7 +19,7 @@ static void check_call(const struct varlink_request *request)
 			abort();
 		return;
 	}
-	cJSON_ArrayForEach (parameter, request->parameters)
+	cJSON_ArrayForEach(parameter, request->parameters)
 		if (cJSON_IsNull(parameter) || cJSON_IsObject(parameter) ||
 		    json_get(request->parameters, parameter->string) != parameter ||
 		    !strstr(interface->description, parameter->string))

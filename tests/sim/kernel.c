@@ -90,22 +90,22 @@ static void schedule_pmu(int cpu, const struct pmu *pmu)
 
 	if (pmu && pmu->kind == PMU_CORE)
 		left = fmax(left - scenario_value(RULE_STOLEN, NULL, cpu, 0), 0);
-	FOR_EACH_LEADER (leader, cpu)
+	FOR_EACH_LEADER(leader, cpu)
 		if (leader->host == pmu && wants_to_run(leader) && leader->attr.pinned) {
 			leader->in_error = leader->size > left;
 			left -= leader->in_error ? 0 : leader->size;
 		}
-	FOR_EACH_LEADER (leader, cpu)
+	FOR_EACH_LEADER(leader, cpu)
 		if (leader->host == pmu && wants_to_run(leader) && !leader->attr.pinned &&
 		    leader->size <= left)
 			wanted += leader->size;
-	FOR_EACH_LEADER (leader, cpu) {
+	FOR_EACH_LEADER(leader, cpu) {
 		if (leader->host != pmu)
 			continue;
 		leader->share = leader->size > left ? 0 : fmin(left / wanted, 1);
 		if (leader->attr.pinned || leader->size == 0)
 			leader->share = 1;
-		FOR_EACH_MEMBER (member, leader) {
+		FOR_EACH_MEMBER(member, leader) {
 			bool clock = is_clock(&member->attr);
 			double rate =
 				scenario_value(RULE_RATE, &member->attr, cpu, clock ? 1e9 : 1e6);
@@ -122,9 +122,9 @@ static void schedule(int cpu)
 {
 	if (cpus[cpu].scheduled)
 		return;
-	FOR_EACH_LEADER (leader, cpu)
+	FOR_EACH_LEADER(leader, cpu)
 		leader->share = -1;
-	FOR_EACH_LEADER (leader, cpu)
+	FOR_EACH_LEADER(leader, cpu)
 		if (leader->share < 0)
 			schedule_pmu(cpu, leader->host);
 	cpus[cpu].scheduled = true;
@@ -135,14 +135,14 @@ static void advance(int cpu)
 	uint64_t time = now(), elapsed = time - cpus[cpu].advanced_to;
 
 	cpus[cpu].advanced_to = time;
-	FOR_EACH_LEADER (leader, cpu) {
+	FOR_EACH_LEADER(leader, cpu) {
 		if (!wants_to_run(leader))
 			continue;
 		schedule(cpu);
 
 		long double running = (long double)elapsed * leader->share;
 
-		FOR_EACH_MEMBER (member, leader) {
+		FOR_EACH_MEMBER(member, leader) {
 			if (leader->in_error || !member->enabled)
 				continue;
 			member->enabled_time += elapsed;
@@ -183,7 +183,7 @@ static void break_up(struct perf_event *leader)
 
 static bool package_is_online(int cpu)
 {
-	FOR_EACH_CPU (other, &machine->online)
+	FOR_EACH_CPU(other, &machine->online)
 		if (!cpuset_has(&scenario.offline, other) &&
 		    machine->cpus.items[other].package == machine->cpus.items[cpu].package)
 			return true;
@@ -197,8 +197,8 @@ void sim_set_scenario(const char *text)
 			disturb(cpu);
 	scenario_parse(text);
 	/* A shared PMU's events move to another CPU of the package, and go on. */
-	FOR_EACH_CPU (cpu, &scenario.offline)
-		FOR_EACH_LEADER (leader, cpu)
+	FOR_EACH_CPU(cpu, &scenario.offline)
+		FOR_EACH_LEADER(leader, cpu)
 			if (!leader->host || leader->host->kind != PMU_SHARED ||
 			    !package_is_online(cpu)) {
 				leader->dead = true;
@@ -245,7 +245,7 @@ static int find_pmu(struct perf_event *event)
 	if (type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT ||
 	    type == PERF_TYPE_BREAKPOINT)
 		return 0;
-	FOR_EACH (pmu, &machine->pmus) {
+	FOR_EACH(pmu, &machine->pmus) {
 		bool core = pmu->kind == PMU_CORE;
 
 		if (core && machine->core_pmu_count > 1 && !cpuset_has(pmu->cpus, event->cpu))
@@ -277,7 +277,7 @@ size_t sim_hardware_count(void)
 {
 	size_t count = 0;
 
-	FOR_EACH (event, &events)
+	FOR_EACH(event, &events)
 		count += *event && (*event)->pmu && (*event)->pmu->multiplexed;
 	return count;
 }
@@ -387,7 +387,7 @@ ssize_t kernel_read(int fd, void *buffer, size_t size)
 		return 0;
 	words[1] = leader->enabled_time;
 	words[2] = leader->on_self ? words[1] : (uint64_t)leader->running;
-	FOR_EACH_MEMBER (member, leader) {
+	FOR_EACH_MEMBER(member, leader) {
 		if (count * sizeof(*words) >= size)
 			return -ENOSPC;
 		words[count++] = leader->on_self ? scenario.self : (uint64_t)member->value;

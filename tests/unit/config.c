@@ -143,7 +143,7 @@ static void a_file_replaces_a_profiles_sections(UNUSED void **state)
 						  "[events]\nprofile = detailed default, detailed");
 	size_t sections = 0;
 
-	FOR_EACH (event, &config->events)
+	FOR_EACH(event, &config->events)
 		if (event->name && streq(event->name, "dram_read")) {
 			assert_string_equal(event->spec, "cs");
 			sections++;
@@ -196,9 +196,9 @@ static void profiles_are_well_formed(UNUSED void **state)
 			parse(arena_printf(&arena, "[events]\nprofile = %s", profile->name));
 		regex_t compiled;
 
-		FOR_EACH (metric, &config->metrics)
+		FOR_EACH(metric, &config->metrics)
 			assert_true(metric->hidden || metric->help);
-		FOR_EACH (event, &config->events)
+		FOR_EACH(event, &config->events)
 			if (event->when) {
 				assert_int_equal(regcomp(&compiled, event->when, REG_EXTENDED), 0);
 				regfree(&compiled);

@@ -233,8 +233,8 @@ static void every_name_parses_back_to_its_attributes(UNUSED void **state)
 
 		selection_array selections = expand(text_string(&text));
 
-		FOR_EACH (selection, &selections)
-			FOR_EACH (member, &selection->members)
+		FOR_EACH(selection, &selections)
+			FOR_EACH(member, &selection->members)
 				if (member->verdict.state != STATE_OK ||
 				    !name_round_trips(resolver, member))
 					fail_msg("%s of %s\n", member->name, text.data);

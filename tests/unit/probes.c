@@ -27,7 +27,7 @@ static void each_core_type_has_its_own_attribute(UNUSED void **state)
 
 	assert_int_equal(choose(&both, "cycles:pp", "0-3", 0), 0);
 	assert_int_equal(both.all.count, 2);
-	FOR_EACH (probe, &both.all) {
+	FOR_EACH(probe, &both.all) {
 		assert_string_equal(probe->name, "cycles:pp");
 		assert_int_equal(probe->attr.config >> 32, probe->encoding->pmu->type);
 		assert_int_equal(probe->attr.precise_ip, 2);
@@ -44,7 +44,7 @@ static void only_the_leader_of_a_reading_group_samples(UNUSED void **state)
 
 	assert_int_equal(choose(&probes, "{cycles,instructions}:S", "0-3", 1000), 0);
 	assert_int_equal(probes.all.count, 4);
-	FOR_EACH (probe, &probes.all) {
+	FOR_EACH(probe, &probes.all) {
 		assert_int_equal(probe->group, probes.all.items[0].group);
 		assert_int_equal(probe->attr.sample_period,
 				 streq(probe->name, "cycles") ? 1000 : 0);

@@ -1,0 +1,35 @@
+/* Totals per cgroup, from the counters that are open anyway. */
+#pragma once
+
+#include "daemon/counter/cgroup/tree.h"
+#include "daemon/counter/ledger.h"
+
+/* Others only read it. */
+struct cgroups {
+	const struct plan *plan;
+	struct arena arena;
+	struct verdict verdict;
+	struct cgroup_table table;
+	struct attribution *attribution; /* NULL unless the verdict is ok, as is the tree */
+	struct cgroup_tree *tree;
+	struct cpuset cpus;
+	size_t cpu_room;
+	/* One for each of the plan's cgroup events. */
+	struct column {
+		const char *key;
+		uint64_t weight;
+		bool counted;
+	} columns[CGROUP_EVENT_LIMIT];
+	size_t column_count;
+};
+
+/* Makes, updates or frees `*holder` as the plan asks. `totals` are the latest mark's. */
+void cgroups_reconcile(struct cgroups **holder, struct event_base *loop, const struct plan *plan,
+		       struct ledger *ledger, struct cgroup_totals *totals);
+void cgroups_free(struct cgroups *cgroups);
+
+/* A sweep settles each CPU, by this call or by running this program there (-1 if none). */
+void cgroups_settle(struct cgroups *cgroups, int cpu);
+int cgroups_settle_program(const struct cgroups *cgroups);
+/* Then it brings the totals up to date. */
+void cgroups_collect(struct cgroups *cgroups, struct cgroup_totals *totals, uint64_t now);

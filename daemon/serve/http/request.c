@@ -1,0 +1,161 @@
+#include "daemon/serve/http/request.h"
+
+#define BAD_REQUEST "400 Bad Request"
+
+static char *trim(char *string)
+{
+	char *end = string + strlen(string);
+
+	while (*string == ' ' || *string == '\t')
+		string++;
+	while (end > string && (end[-1] == ' ' || end[-1] == '\t' || end[-1] == '\r'))
+		*--end = '\0';
+	return string;
+}
+
+/* One item of a list such as "text/plain;version=0.0.4;q=0.5". */
+struct preference {
+	const char *name;
+	const char *version;
+	int quality; /* in thousandths */
+};
+
+static int parse_quality(const char *digits)
+{
+	int quality = 0;
+
+	if (*digits != '0')
+		return 1000;
+	digits += 1 + (digits[1] == '.');
+	for (int place = 100; place > 0 && *digits >= '0' && *digits <= '9'; place /= 10)
+		quality += place * (*digits++ - '0');
+	return quality;
+}
+
+static bool next_preference(char **list, struct preference *ret)
+{
+	char *item = strsep(list, ",");
+
+	if (!item)
+		return false;
+	*ret = (struct preference){ trim(strsep(&item, ";")), NULL, 1000 };
+	while (item) {
+		const char *parameter = trim(strsep(&item, ";"));
+
+		if (strncasecmp(parameter, "q=", 2) == 0)
+			ret->quality = parse_quality(parameter + 2);
+		else
+			ret->version = after_prefix(parameter, "version=") ?: ret->version;
+	}
+	return true;
+}
+
+static enum exposition_format choose_format(char *list)
+{
+	enum exposition_format format = FORMAT_PROMETHEUS;
+	struct preference item;
+	int best = 0;
+
+	while (next_preference(&list, &item)) {
+		bool open = strcasecmp(item.name, "application/openmetrics-text") == 0 &&
+			    (!item.version || streq(item.version, "1.0.0"));
+		bool plain = (strcasecmp(item.name, "text/plain") == 0 &&
+			      (!item.version || streq(item.version, "0.0.4"))) ||
+			     streq(item.name, "*/*");
+
+		if ((open || plain) && item.quality > best) {
+			best = item.quality;
+			format = open ? FORMAT_OPENMETRICS : FORMAT_PROMETHEUS;
+		}
+	}
+	return format;
+}
+
+static bool list_has(char *list, const char *name)
+{
+	struct preference item;
+
+	while (next_preference(&list, &item))
+		if (strcasecmp(item.name, name) == 0)
+			return item.quality > 0;
+	return false;
+}
+
+static void take_header(struct http_request *request, char *line)
+{
+	const char *name = strsep(&line, ":");
+	char *value = line ? trim(line) : NULL;
+
+	if (!value || !*name || strpbrk(name, " \t"))
+		request->refusal = BAD_REQUEST;
+	else if (strcasecmp(name, "Accept") == 0)
+		request->format = choose_format(value);
+	else if (strcasecmp(name, "Accept-Encoding") == 0)
+		request->gzip = list_has(value, "gzip");
+	else if (strcasecmp(name, "Connection") == 0)
+		request->keep_alive &= !list_has(value, "close");
+	else if (strcasecmp(name, "Authorization") == 0 && strncasecmp(value, "Bearer ", 7) == 0)
+		request->token = trim(value + 7);
+	else if (strcasecmp(name, "Transfer-Encoding") == 0 ||
+		 (strcasecmp(name, "Content-Length") == 0 && !streq(value, "0")))
+		request->refusal = request->refusal ?: "413 Content Too Large";
+}
+
+static void take_request_line(struct http_request *request, char *line)
+{
+	const char *method = strsep(&line, " ");
+	char *target = strsep(&line, " ");
+	const char *version = line ? after_prefix(trim(line), "HTTP/1.") : NULL;
+
+	if (!target || !version || (!streq(version, "0") && !streq(version, "1"))) {
+		request->refusal = BAD_REQUEST;
+		return;
+	}
+	request->keep_alive = streq(version, "1");
+	request->head = streq(method, "HEAD");
+	if (!request->head && !streq(method, "GET"))
+		request->refusal = "405 Method Not Allowed";
+	request->path = strsep(&target, "?");
+
+	/* A request that came through a proxy names the host too. */
+	const char *host = *request->path == '/' ? NULL : strstr(request->path, "://");
+
+	if (host)
+		request->path = strchr(host + 3, '/') ?: "/";
+}
+
+/* Lines may end in a bare line feed, as when a person types them. */
+static char *find_end(char *input, size_t length)
+{
+	char *limit = input + length;
+
+	for (char *feed = input; (feed = memchr(feed, '\n', (size_t)(limit - feed)));) {
+		feed++;
+		if (feed < limit && feed[0] == '\n')
+			return feed + 1;
+		if (feed + 1 < limit && feed[0] == '\r' && feed[1] == '\n')
+			return feed + 2;
+	}
+	return NULL;
+}
+
+size_t http_request_parse(char *input, size_t length, struct http_request *ret)
+{
+	char *end = find_end(input, MIN(length, HTTP_HEADER_LIMIT)), *rest = input;
+
+	*ret = (struct http_request){ .path = "" };
+	if (!end) {
+		ret->refusal = "431 Request Header Fields Too Large";
+		return length >= HTTP_HEADER_LIMIT ? length : 0;
+	}
+	if (memchr(input, '\0', (size_t)(end - input))) {
+		ret->refusal = BAD_REQUEST;
+		return length;
+	}
+	end[-1] = '\0';
+	rest += strspn(rest, "\r\n");
+	take_request_line(ret, strsep(&rest, "\n"));
+	for (char *line; (line = strsep(&rest, "\n")) && *line && !streq(line, "\r");)
+		take_header(ret, line);
+	return (size_t)(end - input);
+}

@@ -1,0 +1,22 @@
+/* The little of HTTP/1.1 that a server of GET requests needs to understand. */
+#pragma once
+
+#include "daemon/serve/http/exposition.h"
+
+enum {
+	HTTP_HEADER_LIMIT = 16 << 10
+};
+
+/* The strings lie in the input. */
+struct http_request {
+	const char *refusal; /* a status such as "400 Bad Request", or NULL */
+	const char *path;    /* without the query */
+	const char *token;   /* the bearer token, or NULL */
+	enum exposition_format format;
+	bool head;
+	bool gzip;
+	bool keep_alive;
+};
+
+/* Returns the request's length and overwrites it, or returns 0 if more input is needed. */
+size_t http_request_parse(char *input, size_t length, struct http_request *ret);

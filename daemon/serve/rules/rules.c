@@ -1,0 +1,378 @@
+/*
+ * A formula is taken over one second: a count becomes its rate, and duration_time is 1. A metric's
+ * alternatives are joined by `or`, so on each machine the first whose series exist gives the value.
+ */
+#include "daemon/serve/rules/rules.h"
+
+#include "daemon/plan/series.h"
+#include "daemon/serve/rules/inputs.h"
+#include "daemon/serve/rules/promql.h"
+#include "daemon/serve/rules/scope.h"
+#include "daemon/serve/rules/survey.h"
+
+/* Two samples at Prometheus's default of a scrape a minute. */
+#define WINDOW "2m"
+
+enum {
+	/* A longer operand gets a rule of its own. Some are written twice, and nesting compounds.
+	 */
+	OPERAND_LIMIT = 4000,
+	/* Any caller may ask for the rules, and the loop waits while they are written. */
+	TERM_LIMIT = 32768,
+	TEXT_LIMIT = 8 << 20,
+};
+
+struct rule {
+	const char *stem;
+	bool translated;
+	struct promql recorded;
+};
+
+struct writer {
+	struct text *out;
+	const struct config *config;
+	struct arena arena;
+	struct rule_inputs inputs;
+	struct rule_scope scope;
+	struct survey survey;
+	struct rule *rules; /* by metric */
+	size_t part_count;
+	size_t spent; /* bytes in all subexpressions so far */
+};
+
+/* A formula being translated. */
+struct context {
+	const struct config_metric *metric;
+	const char *mask; /* selects the series of its narrow inputs on hybrid CPUs, or is NULL */
+};
+
+static struct promql record_metric(struct writer *writer, size_t position);
+static struct promql translate(struct writer *writer, struct context context,
+			       const struct formula *node);
+
+static const char *series_name(struct writer *writer, const struct rule_input *input)
+{
+	return arena_printf(&writer->arena, "%s%s%s", writer->scope.prefix, input->stem,
+			    input->gauge ? "" : "_total");
+}
+
+/* Adds "|SERIES" for each narrow input that `seen` lacks. */
+static void list_narrow(struct writer *writer, const struct config_metric *metric,
+			const struct formula *node, struct lookup *seen, struct text *names)
+{
+	for (size_t i = 0; i < LENGTH(node->operands) && node->operands[i]; i++)
+		list_narrow(writer, metric, node->operands[i], seen, names);
+	if (node->kind != FORMULA_NAME || lookup_get(seen, node->name) != NOT_FOUND)
+		return;
+	lookup_set(seen, &writer->arena, node->name, 0);
+
+	if (survey_find_metric(writer->config, node) != NOT_FOUND) {
+		metric = &writer->config->metrics.items[survey_find_metric(writer->config, node)];
+		FOR_EACH(formula, &metric->formulas)
+			list_narrow(writer, metric, formula->tree, seen, names);
+		return;
+	}
+
+	const struct rule_input *input = rule_inputs_find(&writer->inputs, node->name, metric);
+
+	if (input->narrow)
+		text_printf(names, "|%s", series_name(writer, input));
+}
+
+static const char *find_mask(struct writer *writer, const struct config_metric *metric,
+			     const struct formula *tree)
+{
+	AUTO_TEXT struct text names = { 0 };
+	struct lookup seen = { 0 };
+
+	list_narrow(writer, metric, tree, &seen, &names);
+	if (names.length == 0)
+		return NULL;
+	return arena_printf(&writer->arena, "{__name__=~\"%s\", pmu!=\"\"}",
+			    text_string(&names) + 1);
+}
+
+static struct promql translate_event(struct writer *writer, struct context context,
+				     const char *name)
+{
+	const struct rule_input *input = rule_inputs_find(&writer->inputs, name, context.metric);
+	const char *series = series_name(writer, input), *matcher = writer->scope.matcher;
+	struct arena *arena = &writer->arena;
+
+	if (input->is_pattern)
+		series = arena_printf(arena, "{__name__=~\"%s\"%s%s}", series, *matcher ? ", " : "",
+				      matcher);
+	else if (*matcher)
+		series = arena_printf(arena, "%s{%s}", series, matcher);
+
+	const char *value =
+		input->gauge ? series : arena_printf(arena, "rate(%s[" WINDOW "])", series);
+
+	/* Inputs must cover the same CPUs: drop the core types that the narrow ones lack. */
+	if (context.mask && !input->narrow)
+		value = arena_printf(arena, "%s unless (%s and ignoring (%s) %s unless %s)", value,
+				     series, writer->scope.summed, context.mask, context.mask);
+	return promql_format(arena, BINDS_TIGHTLY, "%s without (%s) (%s)",
+			     input->averaged ? "avg" : "sum", writer->scope.summed, value);
+}
+
+static struct promql translate_count(struct writer *writer, struct context context,
+				     enum level counted)
+{
+	if (writer->scope.level <= counted)
+		return promql_number(&writer->arena, 1);
+
+	const char *count =
+		counted == LEVEL_PACKAGE
+			? "(pmcmon_cpus_counted > bool 0)"
+			: arena_printf(&writer->arena, "pmcmon_%ss_counted", level_names[counted]);
+
+	if (writer->scope.level == LEVEL_SYSTEM)
+		count = arena_printf(&writer->arena, "sum without (package) (%s)", count);
+	if (!context.mask)
+		return promql_format(&writer->arena, BINDS_TIGHTLY, "%s", count);
+	/* No series tells how many are of one core type. */
+	return promql_format(&writer->arena, BINDS_AND, "%s unless ignoring (%s) %s", count,
+			     writer->scope.summed, context.mask);
+}
+
+/* Gives each of a machine's domains the value of a series that the machine has once. */
+static struct promql translate_fact(struct writer *writer, const char *series, const char *labels)
+{
+	return promql_format(&writer->arena, BINDS_SUM, "0 * %s + ignoring (%s%s) group_left () %s",
+			     writer->scope.domains, writer->scope.labels, labels, series);
+}
+
+static struct promql translate_call(struct writer *writer, const char *function,
+				    const char *argument)
+{
+	AUTO_TEXT struct text series = { 0 };
+
+	text_printf(&series, "pmcmon_formula_constant{function=\"%s\", argument=\"", function);
+	promql_escape(&series, argument);
+	text_add(&series, "\"}");
+	return translate_fact(writer, text_string(&series), ", function, argument");
+}
+
+static struct promql as_vector(struct writer *writer, struct promql value)
+{
+	if (!value.constant)
+		return value;
+	return promql_format(&writer->arena, BINDS_SUM, "0 * %s + %s", writer->scope.domains,
+			     value.text);
+}
+
+/* Starts a rule, whose expression follows as indented lines. Returns its series. */
+static struct promql start_rule(struct writer *writer, const char *stem, const char *operation)
+{
+	struct promql series = promql_format(&writer->arena, BINDS_TIGHTLY, "%s:pmc_%s:%s",
+					     writer->scope.name, stem, operation);
+
+	text_printf(writer->out, "      - record: %s\n        expr: |\n", series.text);
+	return series;
+}
+
+static struct promql keep_short(struct writer *writer, struct promql value)
+{
+	if (!value.text || strlen(value.text) <= OPERAND_LIMIT)
+		return value;
+
+	struct promql series = start_rule(
+		writer, arena_printf(&writer->arena, "%zu", ++writer->part_count), "part");
+
+	text_printf(writer->out, "          %s\n", value.text);
+	return series;
+}
+
+static struct promql translate_reference(struct writer *writer, struct context context,
+					 size_t position)
+{
+	struct promql value = { 0 };
+
+	if (!context.mask || survey_metric(&writer->survey, position).narrow)
+		return record_metric(writer, position);
+
+	/* Its own rule covers all core types. */
+	context.metric = &writer->config->metrics.items[position];
+	FOR_EACH(formula, &context.metric->formulas) {
+		struct promql next = as_vector(writer, translate(writer, context, formula->tree));
+
+		value = keep_short(writer, promql_either(&writer->arena, value, next));
+	}
+	return value;
+}
+
+static struct promql translate_operation(struct writer *writer, struct context context,
+					 const struct formula *node)
+{
+	struct promql operands[LENGTH(node->operands)] = { 0 };
+
+	for (size_t i = 0; i < LENGTH(node->operands) && node->operands[i]; i++)
+		operands[i] = keep_short(writer, translate(writer, context, node->operands[i]));
+	if (node->kind != FORMULA_IF)
+		return promql_apply(&writer->arena, node->kind, operands[0], operands[1]);
+	if (operands[1].constant)
+		return operands[operands[1].number != 0 ? 0 : 2];
+	return promql_choose(&writer->arena, operands[1], as_vector(writer, operands[0]),
+			     as_vector(writer, operands[2]));
+}
+
+static struct promql translate_node(struct writer *writer, struct context context,
+				    const struct formula *node)
+{
+	if (!node->operands[0] && !survey_tree(&writer->survey, context.metric, node).possible)
+		return (struct promql){ 0 };
+
+	switch (node->kind) {
+	case FORMULA_NUMBER:
+		return promql_number(&writer->arena, node->number);
+	case FORMULA_WINDOW:
+		return promql_number(&writer->arena, 1);
+	case FORMULA_NAME:
+		if (survey_find_metric(writer->config, node) != NOT_FOUND)
+			return translate_reference(writer, context,
+						   survey_find_metric(writer->config, node));
+		return translate_event(writer, context, node->name);
+	case FORMULA_CPUS:
+	case FORMULA_CORES:
+	case FORMULA_DIES:
+	case FORMULA_PACKAGES:
+		return translate_count(writer, context, survey_counted_level(node->kind));
+	case FORMULA_SMT_ON:
+		return translate_fact(writer, "pmcmon_smt_active", "");
+	case FORMULA_SLOTS:
+		return translate_fact(writer, "pmcmon_pipeline_slots", "");
+	case FORMULA_HAS_EVENT:
+		return translate_call(writer, "has_event", node->name);
+	case FORMULA_SOURCE_COUNT:
+		return translate_call(writer, "source_count", node->name);
+	case FORMULA_CPU_IS:
+		return translate_call(writer, "strcmp_cpuid_str", node->name);
+	default:
+		return translate_operation(writer, context, node);
+	}
+}
+
+static struct promql translate(struct writer *writer, struct context context,
+			       const struct formula *node)
+{
+	struct promql value = { 0 };
+
+	if (writer->spent <= TEXT_LIMIT)
+		value = translate_node(writer, context, node);
+	writer->spent += value.text ? strlen(value.text) : 0;
+	return writer->spent <= TEXT_LIMIT ? value : (struct promql){ 0 };
+}
+
+static struct promql translate_alternative(struct writer *writer,
+					   const struct config_metric *metric,
+					   const struct formula *tree)
+{
+	struct traits traits = survey_tree(&writer->survey, metric, tree);
+
+	if (!traits.possible)
+		return (struct promql){ 0 };
+
+	struct context context = { metric, traits.narrow ? find_mask(writer, metric, tree) : NULL };
+	struct promql value = as_vector(writer, translate(writer, context, tree));
+
+	/* A whole package's count over that of some of its CPUs means nothing. */
+	if (value.text && traits.shared && traits.per_cpu && writer->scope.whole)
+		return promql_format(&writer->arena, BINDS_AND, "(%s) and %s", value.text,
+				     writer->scope.whole);
+	return value;
+}
+
+static void write_comment(struct text *out, const struct config_metric *metric)
+{
+	text_add(out, "      # ");
+	promql_escape(out, metric->help ?: metric->name);
+	if (*metric->unit) {
+		text_add(out, " (");
+		promql_escape(out, metric->unit);
+		text_add_char(out, ')');
+	}
+	text_add(out, metric->hidden ? ", a part of other metrics\n" : "\n");
+}
+
+/* Writes a metric's rule once, after those that it reads: a group is evaluated in order. */
+static struct promql record_metric(struct writer *writer, size_t position)
+{
+	const struct config_metric *metric = &writer->config->metrics.items[position];
+	struct rule *rule = &writer->rules[position];
+	AUTO_TEXT struct text lines = { 0 };
+
+	if (rule->translated)
+		return rule->recorded;
+	rule->translated = true;
+	FOR_EACH(formula, &metric->formulas) {
+		struct promql value = translate_alternative(writer, metric, formula->tree);
+
+		if (value.text)
+			text_printf(&lines, "          %s%s\n", lines.length ? "or " : "",
+				    value.text);
+	}
+	if (lines.length > 0) {
+		write_comment(writer->out, metric);
+		rule->recorded = start_rule(writer, rule->stem, "rate" WINDOW);
+		text_append(writer->out, lines.data, lines.length);
+	}
+	return rule->recorded;
+}
+
+static void write_group(struct writer *writer, struct rule_scope scope)
+{
+	const struct config *config = writer->config;
+
+	writer->scope = scope;
+	writer->survey = survey_new(&writer->inputs, scope.level);
+	text_printf(writer->out, "  - name: pmcmon_%s\n    rules:\n", scope.name);
+	for (size_t i = 0; i < config->metrics.count; i++)
+		writer->rules[i] = (struct rule){ .stem = writer->rules[i].stem };
+	for (size_t i = 0; i < config->metrics.count; i++)
+		if (!config->metrics.items[i].hidden)
+			record_metric(writer, i);
+}
+
+/* Where two names differ only in case or punctuation, the later gains its position. */
+static void name_rules(struct writer *writer)
+{
+	struct lookup taken = { 0 };
+
+	for (size_t i = 0; i < writer->config->metrics.count; i++) {
+		const char *stem =
+			series_stem(&writer->arena, writer->config->metrics.items[i].name, "");
+
+		while (lookup_get(&taken, stem) != NOT_FOUND)
+			stem = arena_printf(&writer->arena, "%s_%zu", stem, i + 1);
+		lookup_set(&taken, &writer->arena, stem, i);
+		writer->rules[i].stem = stem;
+	}
+}
+
+const char *rules_write(struct text *out, const struct plan *plan)
+{
+	const struct config *config = plan->config;
+	struct writer writer = { .out = out, .config = config };
+
+	if (config->term_count > TERM_LIMIT)
+		return "the metrics, written out, are past the limit of 32768 terms for rules";
+	writer.inputs = rule_inputs_new(&writer.arena, plan);
+	writer.rules = ARENA_NEW(&writer.arena, struct rule, config->metrics.count);
+	name_rules(&writer);
+
+	text_add(out,
+		 "# pmcmon's metrics as Prometheus recording rules, written by `pmcctl rules`.\n"
+		 "groups:\n");
+	write_group(&writer, config->export == LEVEL_SYSTEM ? rule_scope_system()
+							    : rule_scope_package(config->export));
+	if (config->export < LEVEL_PACKAGE)
+		write_group(&writer, rule_scope_finer(&writer.arena, config->export));
+	if (config->cgroups.matches.count > 0)
+		write_group(&writer, rule_scope_cgroup(&writer.arena, config));
+	arena_free(&writer.arena);
+	if (writer.spent <= TEXT_LIMIT)
+		return NULL;
+	out->length = 0;
+	return "the rules, with their subexpressions, are past the limit of 8 MiB";
+}

@@ -1,0 +1,106 @@
+/* Answers to a Varlink call. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "daemon/serve/varlink/varlink.h"
+
+/* A buffer that one huge reply needed is given back. */
+enum {
+	KEPT_REPLY_SIZE = 4 << 20
+};
+
+static struct text *begin(struct call *call, const char *error)
+{
+	struct text *out = &call->session->server->reply;
+
+	out->length = 0;
+	json_open(out, NULL, '{');
+	json_string(out, "error", error);
+	json_open(out, "parameters", '{');
+	return out;
+}
+
+struct text *call_begin(struct call *call)
+{
+	return begin(call, NULL);
+}
+
+static void finish(struct call *call, bool continues)
+{
+	struct connection *connection = &call->session->connection;
+	struct varlink *server = call->session->server;
+	struct text *out = &server->reply;
+
+	text_add(out, continues ? "},\"continues\":true}" : "}}");
+	if (out->length >= WAITING_LIMIT) {
+		call_fail(call, ERROR_UNAVAILABLE,
+			  "the reply is past the limit of 64 MiB; ask for a coarser level");
+		return;
+	}
+	if (!call->oneway)
+		connection_send(connection, &(struct iovec){ text_string(out), out->length + 1 },
+				1);
+	if (out->room > KEPT_REPLY_SIZE) {
+		text_free(out);
+		snapshot_free(&server->snapshot);
+	}
+	connection->answering &= continues;
+}
+
+void call_reply(struct call *call)
+{
+	finish(call, false);
+}
+
+void call_reply_more(struct call *call)
+{
+	finish(call, true);
+}
+
+void call_fail_with(struct call *call, const char *error, const char *key, const char *value)
+{
+	json_string(begin(call, error), key, value);
+	call_reply(call);
+}
+
+void call_fail(struct call *call, const char *error, const char *format, ...)
+{
+	struct error reason;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reason.text, sizeof(reason.text), format, arguments);
+	va_end(arguments);
+	call_fail_with(call, error, "reason", reason.text);
+}
+
+void call_invalid(struct call *call, const char *parameter, const char *reason)
+{
+	struct text *out = begin(call, "org.varlink.service.InvalidParameter");
+
+	json_string(out, "parameter", parameter);
+	json_string(out, "reason", reason);
+	call_reply(call);
+}
+
+bool call_get_integer(struct call *call, const char *name, uint64_t least, uint64_t most,
+		      uint64_t *value)
+{
+	const cJSON *given = json_get(call->parameters, name);
+	struct error error;
+
+	if (!given)
+		return true;
+	if (given->valuedouble >= (double)least && given->valuedouble <= (double)most) {
+		*value = (uint64_t)given->valuedouble;
+		return true;
+	}
+	error_set(&error, "%s must be from %ju to %ju", name, (uintmax_t)least, (uintmax_t)most);
+	call_invalid(call, name, error.text);
+	return false;
+}
+
+int call_take_socket(struct call *call)
+{
+	return connection_take_socket(&call->session->connection);
+}

@@ -1,0 +1,178 @@
+#include "daemon/serve/varlink/record.h"
+
+#include <sys/stat.h>
+
+#include "daemon/plan/plan.h"
+#include "daemon/sample/preface.h"
+#include "daemon/sample/recording.h"
+#include "proto/perf_format.h"
+
+/* The kernel's fixed inode for it. */
+#define HOST_PID_NAMESPACE 0xeffffffc
+
+enum {
+	RECORDING_LIMIT = 4
+};
+
+/* Leaves `ret` as it is if the parameter is absent. */
+static int read_positive(const struct call *call, const char *name, uint64_t *ret,
+			 struct error *error)
+{
+	double value = json_get_number(call->parameters, name);
+
+	if (value < 1 || value > 0x1p53)
+		return fail(error, "%s must be from 1 to 2^53", name);
+	if (value >= 1)
+		*ret = (uint64_t)value;
+	return 0;
+}
+
+static bool read_flag(const struct call *call, const char *name)
+{
+	return cJSON_IsTrue(json_get(call->parameters, name));
+}
+
+static int read_cpus(const struct call *call, struct cpuset *ret, struct error *error)
+{
+	const char *list = json_get_string(call->parameters, "cpus");
+	const cJSON *package = json_get(call->parameters, "package");
+	struct cpuset cpus;
+
+	if (!list)
+		plan_select_cpus(call->config, call->machine, &cpus);
+	else if (cpuset_parse(list, &cpus) < 0)
+		return fail(error, "'%.64s' is not a list of CPUs, such as 0-3,8", list);
+	*ret = (struct cpuset){ 0 };
+	FOR_EACH_CPU(cpu, &cpus) {
+		if (!cpuset_has(&call->machine->online, cpu))
+			return fail(error, "CPU %d is not online", cpu);
+		if (!cJSON_IsNumber(package) ||
+		    call->machine->cpus.items[cpu].package == package->valuedouble)
+			cpuset_add(ret, cpu);
+	}
+	if (cpuset_count(ret) > 0)
+		return 0;
+	if (!cJSON_IsNumber(package))
+		return fail(error, "there are no CPUs to sample");
+	return fail(error, "none of the CPUs %s is in package %.0f",
+		    list ? "that were chosen" : "that the daemon counts on", package->valuedouble);
+}
+
+static int read_request(const struct call *call, struct arena *arena, struct sampling *sampling,
+			struct recording_terms *terms, struct error *error)
+{
+	uint64_t usec = RECORDING_TIME_LIMIT / MICROSECOND;
+	const cJSON *event;
+
+	*sampling = (struct sampling){
+		.config = call->config,
+		.machine = call->machine,
+		.call_chains = read_flag(call, "call_chains"),
+		.registers = read_flag(call, "registers"),
+	};
+	cJSON_ArrayForEach(event, json_get(call->parameters, "events"))
+		*ARRAY_PUSH(arena, &sampling->events) = event->valuestring;
+	if (read_positive(call, "period", &sampling->period, error) < 0 ||
+	    read_positive(call, "frequency", &sampling->frequency, error) < 0 ||
+	    read_positive(call, "duration_usec", &usec, error) < 0)
+		return -EINVAL;
+	if (sampling->period && sampling->frequency)
+		return fail(error, "give a period or a frequency, not both");
+	if (usec > RECORDING_TIME_LIMIT / MICROSECOND)
+		return fail(error, "the duration is past the limit of 1h");
+	*terms = (struct recording_terms){ usec * MICROSECOND, read_flag(call, "hold") };
+	return read_cpus(call, &sampling->cpus, error);
+}
+
+static int open_events(struct sampler *sampler, struct probes *probes,
+		       const struct sampling *sampling, struct error *error)
+{
+	return probes_choose(probes, sampling, error)
+		       ?: sampler_open(sampler, probes, sampling, error);
+}
+
+static int open_default(struct sampler *sampler, struct probes *probes, struct sampling sampling,
+			struct error *error)
+{
+	const char *event = "cycles";
+
+	sampling.events = (string_array){ .items = &event, .count = 1 };
+	if (sampling.machine->core_pmu_count > 0) {
+		if (open_events(sampler, probes, &sampling, error) == 0)
+			return 0;
+		sampler_close(sampler);
+		probes_free(probes);
+		probes_note(probes,
+			    arena_printf(&probes->arena, "using cpu-clock; %s", error->text));
+	}
+	event = "cpu-clock";
+	return open_events(sampler, probes, &sampling, error);
+}
+
+static void write_reply(struct text *out, const struct sampling *sampling, struct probes *probes,
+			uint64_t duration)
+{
+	AUTO_TEXT struct text cpus = { 0 };
+	struct stat pids;
+
+	cpuset_format(&sampling->cpus, &cpus);
+	text_add(out, "{\"parameters\":{");
+	json_string(out, "cpus", text_string(&cpus));
+	json_integer(out, "duration_usec", (int64_t)(duration / MICROSECOND));
+	if (stat("/proc/self/ns/pid", &pids) == 0) {
+		json_integer(out, "pid_namespace", (int64_t)pids.st_ino);
+		if (pids.st_ino != HOST_PID_NAMESPACE)
+			probes_note(probes,
+				    "tasks outside the daemon's PID namespace count as swapper");
+	}
+	json_open(out, "notes", '[');
+	FOR_EACH(note, &probes->notes)
+		json_string(out, NULL, *note);
+	text_add(out, "]}}");
+	text_add_char(out, '\0');
+}
+
+static int start(struct call *call, struct error *error)
+{
+	CLEANUP(sampler_close) struct sampler sampler = { 0 };
+	AUTO_PROBES struct probes probes = { 0 };
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_TEXT struct text opening = { 0 };
+	struct recording_terms terms;
+	struct sampling sampling;
+	int r = read_request(call, &arena, &sampling, &terms, error);
+
+	if (r == 0)
+		r = sampling.events.count > 0 ? open_events(&sampler, &probes, &sampling, error)
+					      : open_default(&sampler, &probes, sampling, error);
+	if (r < 0)
+		return r;
+	write_reply(&opening, &sampling, &probes, terms.duration);
+	if ((r = preface_write(&probes, call->machine, &opening, error)) < 0)
+		return r;
+
+	struct event_base *loop = call->loop;
+
+	recording_start(loop, call_take_socket(call), &sampler, &opening, terms);
+	return 0;
+}
+
+void method_record(struct call *call)
+{
+	struct error error;
+	int r;
+
+	if (!call->upgrade || call->oneway)
+		call_fail(call, ERROR_REFUSED,
+			  "Record must be called with upgrade, and not oneway");
+	else if (recording_count() >= RECORDING_LIMIT)
+		call_fail(call, ERROR_UNAVAILABLE, "the limit of %d recordings at once is reached",
+			  RECORDING_LIMIT);
+	else if ((r = start(call, &error)) < 0)
+		call_fail(call, r == -EINVAL ? ERROR_REFUSED : ERROR_UNAVAILABLE, "%s", error.text);
+}
+
+void recordings_stop(void)
+{
+	recording_drop_all();
+}

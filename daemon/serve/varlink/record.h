@@ -1,0 +1,8 @@
+/* The method io.pmcmon.sampling.Record. The dispatcher lets only PRIVILEGE_OWNER through. */
+#pragma once
+
+#include "daemon/serve/varlink/call.h"
+
+void method_record(struct call *call);
+/* Ends every recording and frees it. Call it before the loop is freed. */
+void recordings_stop(void);

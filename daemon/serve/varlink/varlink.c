@@ -1,0 +1,224 @@
+#include "daemon/serve/varlink/varlink.h"
+
+#include "daemon/serve/varlink/interface.h"
+#include "daemon/serve/varlink/record.h"
+#include "daemon/serve/varlink/request.h"
+
+#define ERROR_BAD_MESSAGE PMCMON_INTERFACE ".BadMessage"
+
+static void method_get_info(struct call *call)
+{
+	struct text *out = call_begin(call);
+
+	json_string(out, "vendor", "pmcmon");
+	json_string(out, "product", "pmcmond");
+	json_string(out, "version", PMCMON_VERSION);
+	json_string(out, "url", "man:pmcmond(8)");
+	json_open(out, "interfaces", '[');
+	for (const struct interface *interface = interfaces; interface->name; interface++)
+		json_string(out, NULL, interface->name);
+	json_close(out, ']');
+	call_reply(call);
+}
+
+static void method_get_description(struct call *call)
+{
+	const char *name = json_get_string(call->parameters, "interface");
+	const struct interface *interface = interface_find(name, strlen(name));
+
+	if (!interface) {
+		call_fail_with(call, "org.varlink.service.InterfaceNotFound", "interface", name);
+		return;
+	}
+	json_string(call_begin(call), "description", interface->description);
+	call_reply(call);
+}
+
+static const struct method {
+	const char *name;
+	method_function *function;
+	enum privilege needs;
+} methods[] = {
+	{ "io.pmcmon.Snapshot", method_snapshot, PRIVILEGE_NONE },
+	{ "io.pmcmon.Watch", method_watch, PRIVILEGE_NONE },
+	{ "io.pmcmon.Mark", method_mark, PRIVILEGE_NONE },
+	{ "io.pmcmon.Measure", method_measure, PRIVILEGE_NONE },
+	{ "io.pmcmon.Cgroups", method_cgroups, PRIVILEGE_NONE },
+	{ "io.pmcmon.History", method_history, PRIVILEGE_NONE },
+	{ "io.pmcmon.Status", method_status, PRIVILEGE_NONE },
+	{ "io.pmcmon.List", method_list, PRIVILEGE_NONE },
+	{ "io.pmcmon.Doctor", method_doctor, PRIVILEGE_NONE },
+	{ "io.pmcmon.Rules", method_rules, PRIVILEGE_NONE },
+	{ "io.pmcmon.Reload", method_reload, PRIVILEGE_ADMIN },
+	{ "io.pmcmon.Pause", method_pause, PRIVILEGE_ADMIN },
+	{ "io.pmcmon.Resume", method_resume, PRIVILEGE_ADMIN },
+	{ "io.pmcmon.sampling.Record", method_record, PRIVILEGE_OWNER },
+	{ "org.varlink.service.GetInfo", method_get_info, PRIVILEGE_NONE },
+	{ "org.varlink.service.GetInterfaceDescription", method_get_description, PRIVILEGE_NONE },
+};
+
+static bool is_in_group(const struct session *session, gid_t group)
+{
+	for (size_t i = 0; i < session->group_count; i++)
+		if (session->groups[i] == group)
+			return true;
+	return session->peer.gid == group;
+}
+
+void session_check_privilege(struct session *session)
+{
+	const struct config *config = session->server->monitor->config;
+	enum privilege privilege = PRIVILEGE_NONE;
+
+	if (session->peer.uid == 0 || session->peer.uid == geteuid())
+		privilege = PRIVILEGE_OWNER;
+	else if (config->has_admin_group && is_in_group(session, config->admin_group))
+		privilege = PRIVILEGE_ADMIN;
+	session->call.privilege = privilege;
+	session->connection.rank = privilege ? RANK_PRIVILEGED : RANK_ANYONE;
+	if (leases_held_by(session->server->leases, session))
+		session->connection.rank = RANK_LEASE;
+}
+
+static void dispatch(struct call *call, const struct varlink_request *request)
+{
+	const char *dot = strrchr(request->method, '.');
+	const struct method *method = methods;
+	struct error error;
+
+	while (method < methods + LENGTH(methods) && !streq(method->name, request->method))
+		method++;
+
+	const struct interface *interface =
+		dot ? interface_find(request->method, (size_t)(dot - request->method)) : NULL;
+
+	if (dot && !interface) {
+		AUTO_FREE char *name = xstrdup(request->method);
+
+		name[dot - request->method] = '\0';
+		call_fail_with(call, "org.varlink.service.InterfaceNotFound", "interface", name);
+		return;
+	}
+	if (!dot || method == methods + LENGTH(methods)) {
+		call_fail_with(call, "org.varlink.service.MethodNotFound", "method",
+			       request->method);
+		return;
+	}
+	if (call->privilege < method->needs) {
+		call_fail(call, ERROR_DENIED, "this is only for root%s",
+			  method->needs == PRIVILEGE_OWNER
+				  ? " and the daemon's own user"
+				  : ", the daemon's own user and its admin_group");
+		return;
+	}
+
+	const char *wrong = interface_check(interface, dot + 1, request->parameters, &error);
+
+	if (wrong)
+		call_invalid(call, wrong, error.text);
+	else
+		method->function(call);
+}
+
+static size_t serve(struct connection *connection)
+{
+	struct session *session = (struct session *)connection;
+	const struct monitor *monitor = session->server->monitor;
+	const char *message = connection->input.data;
+	size_t length = strnlen(message, connection->input.length);
+	struct varlink_request request = { 0 };
+	struct error error;
+
+	if (length == connection->input.length && length <= VARLINK_REQUEST_LIMIT)
+		return 0;
+
+	int r = length > VARLINK_REQUEST_LIMIT
+			? fail(&error, "the message is past the limit of 64 KiB")
+			: varlink_request_parse(message, length, &request, &error);
+	AUTO_JSON cJSON *json = request.json;
+
+	session->call = (struct call){ session,
+				       connection->listener->loop,
+				       monitor->config,
+				       monitor->machine,
+				       request.parameters,
+				       .more = request.more,
+				       .oneway = request.oneway && r == 0,
+				       .upgrade = request.upgrade };
+	if (r < 0) {
+		call_fail(&session->call, ERROR_BAD_MESSAGE, "%s", error.text);
+		connection_finish(connection);
+		return connection->input.length;
+	}
+	session_check_privilege(session);
+	dispatch(&session->call, &request);
+	session->call.parameters = NULL;
+	return length + 1;
+}
+
+static void greet(struct connection *connection)
+{
+	struct session *session = (struct session *)connection;
+	socklen_t size = sizeof(session->peer);
+
+	session->server = connection->listener->context;
+	if (getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, &session->peer, &size) < 0)
+		session->peer = (struct ucred){ 0, (uid_t)-1, (gid_t)-1 };
+	connection->user = session->peer.uid;
+
+	/* The first call only asks for the size. */
+	size = 0;
+	if (session->peer.uid != 0 &&
+	    getsockopt(connection->fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) < 0 &&
+	    errno == ERANGE) {
+		session->groups = xmalloc(size);
+		if (getsockopt(connection->fd, SOL_SOCKET, SO_PEERGROUPS, session->groups, &size) ==
+		    0)
+			session->group_count = size / sizeof(gid_t);
+	}
+	session_check_privilege(session);
+}
+
+static void part(struct connection *connection)
+{
+	struct session *session = (struct session *)connection;
+
+	mark_assign(&session->mark, NULL);
+	monitor_free(session->own);
+	leases_release(session->server->leases, NULL, session);
+	if (session->timer)
+		event_free(session->timer);
+	free(session->groups);
+}
+
+static const char busy_reply[] =
+	"{\"error\":\"" ERROR_UNAVAILABLE
+	"\",\"parameters\":{\"reason\":\"the limit of 256 connections is reached\"}}";
+
+static const struct protocol protocol = {
+	.size = sizeof(struct session),
+	.input_limit = VARLINK_REQUEST_LIMIT,
+	.greet = greet,
+	.serve = serve,
+	.proceed = session_proceed,
+	.part = part,
+	.busy_reply = busy_reply,
+	.busy_reply_size = sizeof(busy_reply),
+};
+
+void varlink_start(struct varlink *server, struct event_base *loop, int fd)
+{
+	server->listener = listener_new(loop, &protocol, server);
+	listener_set_socket(server->listener, fd);
+}
+
+void varlink_stop(struct varlink *server)
+{
+	recordings_stop();
+	listener_free(server->listener);
+	if (server->catalogue_expiry)
+		event_free(server->catalogue_expiry);
+	text_free(&server->catalogue);
+	text_free(&server->reply);
+	snapshot_free(&server->snapshot);
+}

@@ -1,0 +1,70 @@
+/* The Unix socket's server, and what its methods share. */
+#pragma once
+
+#include "daemon/serve/connection.h"
+#include "daemon/serve/http/http.h"
+#include "daemon/serve/varlink/call.h"
+#include "daemon/serve/varlink/leases.h"
+
+/* Starts zeroed but for the first members. */
+struct varlink {
+	struct monitor *monitor;
+	struct leases *leases;
+	const struct http *http;
+	/* Adds to `notes`, a line each, what a reload could not apply. */
+	int (*reload)(void *context, struct text *notes, struct error *error);
+	void *reload_context;
+
+	struct listener *listener;
+	struct text reply;
+	struct snapshot snapshot;
+	struct text catalogue; /* for callers without privilege, kept while they keep asking */
+	struct event *catalogue_expiry;
+};
+
+/* A connection, and what it has asked to be kept. */
+struct session {
+	struct connection connection;
+	struct varlink *server;
+	struct ucred peer;
+	gid_t *groups;
+	size_t group_count;
+	struct call call;    /* the one being answered */
+	struct monitor *own; /* counts the caller's own events, or NULL */
+	struct mark *mark;
+	/* For an answer that comes later, or again and again: */
+	struct event *timer;
+	void (*answer)(struct session *session);
+	enum level level;
+	uint64_t interval;
+	uint64_t due;
+	uint64_t asked;	       /* the reading must be no older than this */
+	uint64_t replies_left; /* 0 for no end */
+};
+
+/* Takes over the listening socket. */
+void varlink_start(struct varlink *server, struct event_base *loop, int fd);
+void varlink_stop(struct varlink *server);
+
+/* Brings `session->call.privilege` up to date; a reload may have changed it. */
+void session_check_privilege(struct session *session);
+/* As call_reply(), with more replies to come. */
+void call_reply_more(struct call *call);
+/* Answers with an error that has one parameter, or none if `key` is NULL. */
+void call_fail_with(struct call *call, const char *error, const char *key, const char *value);
+/* An `int` parameter between `least` and `most`. Returns false after answering with an error. */
+bool call_get_integer(struct call *call, const char *name, uint64_t least, uint64_t most,
+		      uint64_t *value);
+
+typedef void method_function(struct call *call);
+
+/* method_read.c */
+method_function method_snapshot, method_watch, method_mark, method_measure, method_cgroups;
+void session_proceed(struct connection *connection);
+/* The daemon's own events, as this caller may see them now. */
+struct window call_read(const struct call *call);
+/* method_history.c, method_status.c, method_list.c and method_control.c */
+method_function method_history;
+method_function method_status, method_doctor, method_rules;
+method_function method_list;
+method_function method_reload, method_pause, method_resume;
