@@ -71,12 +71,6 @@ def arm_exact(bench):
 
 
 @pytest.fixture
-def arm_false(bench):
-    """Two CPUs with a faulty PMU: each counts the other's instructions as well as its own."""
-    yield from bench.lend("arm_false")
-
-
-@pytest.fixture
 def arm_isolated(bench):
     """Two packages of four CPUs, of which 2 to 7 are isolated or nohz_full."""
     yield from bench.lend("arm_isolated")

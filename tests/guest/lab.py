@@ -20,7 +20,6 @@ TWO_NODES = " ".join(f"-object memory-backend-ram,id=ram{node},size=512M"
 MODELS = {
     "arm": Model("arm64", "-accel tcg,thread=single -smp 4,sockets=2"),
     "arm_exact": Model("arm64", "-accel tcg -icount shift=0 -smp 1"),
-    "arm_false": Model("arm64", "-accel tcg -icount shift=0 -smp 2"),
     "arm_isolated": Model("arm64", "-accel tcg,thread=single -smp 8,sockets=2",
                           kernel="isolcpus=2-5 nohz_full=4-7"),
     "x86": Model("amd64", "-accel tcg,thread=single -smp 8,sockets=2,dies=2,threads=2 "

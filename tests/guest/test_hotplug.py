@@ -1,5 +1,7 @@
 """CPUs that leave and return, suspend and reload: totals neither fall nor jump, nothing leaks."""
 
+from math import inf
+
 import pytest
 from pytest import approx
 
@@ -11,7 +13,6 @@ EVENTS = f"cycles,{{cpu-clock,{CALLS}}},{{page-faults}}"
 BOUNCE = f"echo 0 >{CPUS}/cpu3/online; echo 1 >{CPUS}/cpu3/online"
 
 each_reader = pytest.mark.parametrize("reader", ["auto", "read"])
-with_and_without_tick = pytest.mark.parametrize("interval", ["1s", "off"])
 
 
 def start(guest, reader="auto", interval="1s"):
@@ -26,14 +27,15 @@ def calls_by(daemon, level):
 
 def assert_steady(readings, cpus):
     """No total falls, and no clock gains more than the time that has passed."""
-    first = readings[0]
-    for before, after in zip(readings, readings[1:]):
-        elapsed = (after["time_usec"] - first["started_usec"]) / 1e6 + 1
-        for package, values in values_of(after).items():
-            for event in "cycles", "cpu-clock", CALLS:
-                assert values[event]["total"] >= values_of(before)[package][event]["total"]
-            assert values["cpu-clock"]["total"] < cpus * elapsed
-            assert values["cycles"]["total"] < cpus * elapsed * HERTZ
+    highest = {}
+    for reading in readings:
+        seconds = cpus * ((reading["time_usec"] - reading["started_usec"]) / 1e6 + 1)
+        limits = {"cpu-clock": seconds, "cycles": seconds * HERTZ}
+        for package, values in values_of(reading).items():
+            for event, value in values.items():
+                assert highest.get((package, event), 0) <= value["total"] < limits.get(event, inf)
+                highest[package, event] = value["total"]
+    assert len(readings) > 2 and highest
 
 
 @each_reader
@@ -135,7 +137,29 @@ def test_200_reloads_lose_no_count_and_leak_nothing(arm):
     eventually(lambda: daemon.descriptors() == descriptors)
 
 
-@with_and_without_tick
+def test_hotplug_reload_and_pause_at_once_leave_it_counting(arm):
+    daemon = start(arm)
+    descriptors = daemon.descriptors()
+    neighbour = arm.spawn("rare_calls 2")
+    watcher = arm.spawn(f"{daemon.pmcctl} watch -I 100ms --json")
+    arm.run(f"""
+        for _ in {{1..40}}; do {BOUNCE}; done &
+        while kill -0 $! 2>/dev/null; do
+            {daemon.pmcctl} reload
+            {daemon.pmcctl} pause -- true
+        done
+        wait $!
+        sleep 1
+        rare_calls 3 100""", timeout=300)
+    steady = int(neighbour.finish())
+
+    assert calls_by(daemon, "cpu") == [0, 0, steady, 100]
+    assert daemon.window(1)["cycles"]["rate"] == approx(4 * HERTZ, rel=0.1)
+    assert_steady([strict_json(line) for line in watcher.log().splitlines()[:-1]], cpus=2)
+    eventually(lambda: daemon.descriptors() == descriptors)
+
+
+@pytest.mark.parametrize("interval", ["1s", "off"])
 def test_smt_off_and_on(x86, interval):
     daemon = start(x86, interval=interval)
     descriptors = daemon.descriptors()

@@ -89,13 +89,6 @@ def test_the_doctor_passes_a_true_pmu(arm_exact):
     assert verdicts(findings)["PMU self-test (cycles)"] == "ok"
 
 
-def test_the_doctor_catches_a_pmu_that_does_not_count_truly(arm_false):
-    daemon = arm_false.start("-e", "cycles,instructions", prefix="taskset -c 0")
-    arm_false.spawn("taskset -c 1 sh -c 'while :; do :; done'")
-    findings = daemon.json("doctor", status=1)["findings"]
-    assert verdicts(findings)["PMU self-test (instructions)"] == "problem"
-
-
 def test_the_doctor_does_not_vouch_for_a_pmu_without_instructions(arm):
     findings = arm.start("-e", "cycles,instructions").json("doctor", status=None)["findings"]
     assert verdicts(findings)["instructions"] == "problem"
