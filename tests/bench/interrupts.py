@@ -20,8 +20,8 @@ def interrupts_per_sweep(guest, reader):
     sweeps = daemon.json("status")["cost"]["sweeps"]
     before = guest.function_calls()
     daemon.ctl(f"watch -n {SWEEPS} -I 100ms --json", timeout=600)
-    taken = sum(guest.function_calls()[1:]) - sum(before[1:])
     sweeps = daemon.json("status")["cost"]["sweeps"] - sweeps
+    taken = sum(guest.function_calls()[1:]) - sum(before[1:])
     daemon.stop()
     return taken / (CPUS - 1) / sweeps
 

@@ -32,8 +32,8 @@ def scrape(guest, daemon):
             read -r -u 4 _ code _
             [[ $code == 200 ]]
         done""")
-    taken = [now - then for now, then in zip(guest.function_calls(), before)]
-    return taken, daemon.json("status")["cost"]["sweeps"] - sweeps
+    sweeps = daemon.json("status")["cost"]["sweeps"] - sweeps
+    return [now - then for now, then in zip(guest.function_calls(), before)], sweeps
 
 
 @pytest.mark.parametrize("reader", ["auto", "read"])
