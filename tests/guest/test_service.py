@@ -6,6 +6,7 @@ from guest.lab import payload
 from guest.programs import AS_NOBODY, CALLS, CPUS, eventually
 from harness import run
 
+UNITS = "pmcmond.service pmcmond.socket pmcmond-metrics.socket"
 CAP_DAC_READ_SEARCH, CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = (1 << bit for bit in (2, 21, 38, 39))
 
 
@@ -16,8 +17,7 @@ def process_status(guest, pid):
 def test_the_installed_package_counts_for_an_ordinary_user(x86, service):
     assert x86.sh("cat /proc/sys/kernel/perf_event_paranoid") == "3"
     assert service.property("ActiveState") == "active"
-    assert x86.sh("systemctl is-enabled pmcmond.service pmcmond.socket pmcmond-metrics.socket"
-                  ).split() == ["enabled", "enabled", "disabled"]
+    assert x86.sh(f"systemctl is-enabled {UNITS}").split() == ["enabled", "enabled", "disabled"]
     assert re.search(r"^context-switches .*/s", x86.sh(f"{AS_NOBODY} pmcctl show"), re.M)
     assert service.metrics()['pmc_context_switches_total{package="0"}'] > 0
 
@@ -28,8 +28,7 @@ def test_the_package_is_clean_under_lintian(x86):
 
 
 def test_the_units_are_valid_and_hardened(x86):
-    units = "pmcmond.service pmcmond.socket pmcmond-metrics.socket"
-    assert x86.sh(f"systemd-analyze verify --man=no {units} 2>&1") == ""
+    assert x86.sh(f"systemd-analyze verify --man=no {UNITS} 2>&1") == ""
     x86.run("systemd-analyze security --threshold=25 pmcmond.service")
 
 
@@ -184,8 +183,18 @@ def test_the_unit_works_with_cgroups_on(x86, service):
     assert service.metrics()[f'{name}{{cgroup="/system.slice/caller.service"}}'] == 800
 
 
-def test_purging_the_package_stops_and_removes_it(x86, service):
-    x86.run("dpkg --purge pmcmon")
+def test_an_upgrade_restarts_the_daemon_and_keeps_both_sockets(x86, service):
+    service.systemctl("stop pmcmond")
+    service.systemctl("start pmcmond-metrics.socket pmcmond")
+    pid = service.json("status")["pid"]
+    x86.run("dpkg --install /root/pmcmon.deb")
+    assert x86.sh(f"systemctl is-active {UNITS}").split() == ["active"] * 3
+    assert service.json("status")["pid"] != pid
+    assert service.metrics()
+
+
+def test_purging_the_package_stops_and_removes_it(x86):
     x86.undo.append("dpkg --install /root/pmcmon.deb")
+    x86.run("dpkg --purge pmcmon")
     x86.run("pgrep -x pmcmond", status=1)
     assert x86.sh("find /etc /usr/sbin /usr/bin /usr/lib/systemd -name '*pmc*'") == ""
