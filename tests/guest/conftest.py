@@ -1,9 +1,11 @@
 """A fixture for each model of guest. One guest runs at a time, and serves all of its tests."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from guest import images
-from guest.lab import MODELS, Guest
+from guest.lab import MODELS, Guest, payload
 from guest.programs import Service
 
 
@@ -16,9 +18,15 @@ def pytest_collection_modifyitems(items):
 
 
 class Bench:
-    def __init__(self):
+    """Builds for the later guests in the background, while the first ones run."""
+
+    def __init__(self, names):
         self.guest = None
         self.failed = set()
+        self.builder = ThreadPoolExecutor(max_workers=1)
+        self.builds = {architecture: self.builder.submit(payload, architecture)
+                       for architecture in dict.fromkeys(MODELS[name].architecture for name in names)
+                       if not images.obstacle(architecture)}
 
     def clear(self):
         if self.guest:
@@ -26,10 +34,11 @@ class Bench:
         self.guest = None
 
     def boot(self, model):
-        if obstacle := images.obstacle(model.architecture):
-            pytest.skip(obstacle)
+        if model.architecture not in self.builds:
+            pytest.skip(images.obstacle(model.architecture))
         self.clear()
         self.failed.add(model)
+        self.builds[model.architecture].result()
         self.guest = Guest(model)
         if model.architecture == "amd64":
             self.guest.install_package()
@@ -45,15 +54,19 @@ class Bench:
         try:
             self.guest.tidy()
         except BaseException:
-            self.clear()
+            self.guest.reusable = False
             raise
+        finally:
+            if not self.guest.reusable:
+                self.clear()
 
 
 @pytest.fixture(scope="session")
-def bench():
-    bench = Bench()
+def bench(request):
+    bench = Bench(filter(None, map(model_of, request.session.items)))
     yield bench
     bench.clear()
+    bench.builder.shutdown(cancel_futures=True)
 
 
 @pytest.fixture

@@ -130,7 +130,7 @@ def image(architecture):
     recipe = hashlib.sha256(release().encode() + b"".join(file.read_bytes() for file in RECIPE))
     finished = CACHE / f"{architecture}-{recipe.hexdigest()[:12]}"
     CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "lock").open("w") as lock:
+    with (CACHE / f"{architecture}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not finished.exists():
             # An interrupted bootstrap can leave the host's /dev or /proc mounted inside.

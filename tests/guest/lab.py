@@ -36,7 +36,8 @@ def make(*arguments):
 
 @cache
 def payload(architecture):
-    """Builds what the guest gets from this checkout: {path in the guest: file}."""
+    """Builds the image, and what the guest gets from this checkout: {path in the guest: file}."""
+    image = images.image(architecture)
     build = Path("build/guest") / architecture
     programs = [build / source.relative_to(ROOT).with_suffix("")
                 for source in (ROOT / "tests/workloads").glob("*.c")]
@@ -45,7 +46,7 @@ def payload(architecture):
         make("deb")
         files = {"root/pmcmon.deb": max(ROOT.glob("build/deb/pmcmon_*.deb"), key=os.path.getmtime)}
     else:
-        sysroot = images.image(architecture) / "sysroot"
+        sysroot = image / "sysroot"
         programs += [build / "pmcmond", build / "pmcctl"]
         make(f"BUILD={build}", f"CC=aarch64-linux-gnu-gcc --sysroot={sysroot}", *programs,
              f"PKG_CONFIG=PKG_CONFIG_SYSROOT_DIR={sysroot}"
@@ -62,6 +63,7 @@ class Guest(Machine):
         self.jobs = []
         self.daemons = []
         self.undo = []
+        self.reusable = True
         files = payload(model.architecture)
         self.directory = Path(tempfile.mkdtemp(prefix="pmcmon-guest-"))
         super().__init__(model, images.image(model.architecture), files, self.directory)

@@ -194,7 +194,7 @@ def test_an_upgrade_restarts_the_daemon_and_keeps_both_sockets(x86, service):
 
 
 def test_purging_the_package_stops_and_removes_it(x86):
-    x86.undo.append("dpkg --install /root/pmcmon.deb")
+    x86.reusable = False
     x86.run("dpkg --purge pmcmon")
     x86.run("pgrep -x pmcmond", status=1)
     assert x86.sh("find /etc /usr/sbin /usr/bin /usr/lib/systemd -name '*pmc*'") == ""
