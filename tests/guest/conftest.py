@@ -1,5 +1,6 @@
 """A fixture for each model of guest. One guest runs at a time, and serves all of its tests."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -23,10 +24,10 @@ class Bench:
     def __init__(self, names):
         self.guest = None
         self.failed = set()
-        self.builder = ThreadPoolExecutor(max_workers=1)
+        self.builder = ThreadPoolExecutor(max_workers=1, initializer=os.nice, initargs=[5])
+        architectures = dict.fromkeys(MODELS[name].architecture for name in names)
         self.builds = {architecture: self.builder.submit(payload, architecture)
-                       for architecture in dict.fromkeys(MODELS[name].architecture for name in names)
-                       if not images.obstacle(architecture)}
+                       for architecture in architectures if not images.obstacle(architecture)}
 
     def clear(self):
         if self.guest:

@@ -113,6 +113,10 @@ class Client:
     def ctl(self, arguments, prefix="", **options):
         return self.machine.run(f"{prefix} {self.pmcctl} {arguments}", **options)
 
+    def wait_until_served_by(self, job):
+        eventually(lambda: job.poll() is not None or not self.ctl("status", status=None).returncode)
+        assert job.returncode is None, job.log()
+
     def json(self, arguments, **options):
         return strict_json(self.ctl(f"{arguments} --json", **options).stdout)
 
@@ -162,11 +166,7 @@ class Daemon(Client):
     def start(self):
         self.job = Job(self.machine, self.command)
         self.pid = self.job.pid
-        eventually(self._answers)
-
-    def _answers(self):
-        assert self.job.poll() is None, self.job.log()
-        return self.ctl("status", status=None).returncode == 0
+        self.wait_until_served_by(self.job)
 
     def log(self):
         return self.job.log()

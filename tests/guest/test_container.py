@@ -4,7 +4,7 @@ import pytest
 import yaml
 from pytest import approx
 
-from guest.programs import CALLS, CPUS, HERTZ, Client, eventually
+from guest.programs import CALLS, CPUS, HERTZ, Client
 from harness import ROOT, parse_metrics
 
 DEPLOY = ROOT / "conf/deploy"
@@ -44,12 +44,8 @@ class Pod(Client):
         guest.run("mkdir -p /sys/fs/cgroup/pods/pmcmon")
         self.job = guest.spawn("""sh -c 'echo $$ >/sys/fs/cgroup/pods/pmcmon/cgroup.procs &&
             exec unshare --mount --net --ipc --uts --cgroup --pid --fork sh -e /run/pod/start'""")
-        eventually(self._answers)
+        self.wait_until_served_by(self.job)
         self.pid = guest.sh(f"cat /proc/{self.job.pid}/task/{self.job.pid}/children").strip()
-
-    def _answers(self):
-        assert self.job.poll() is None, self.job.log()
-        return self.ctl("status", status=None).returncode == 0
 
     def get(self, port, path):
         return self.machine.sh(f"nsenter --net --target {self.pid}"
