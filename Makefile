@@ -15,7 +15,7 @@ BPFTOOL ?= $(firstword $(shell ls /usr/lib/linux-tools/*/bpftool 2>/dev/null; \
 PYTHON ?= /usr/bin/python3
 
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wstrict-prototypes -Wvla \
-	-Wundef -Wwrite-strings -Wimplicit-fallthrough
+	-Wundef -Wwrite-strings -Wimplicit-fallthrough -Werror=implicit-function-declaration
 LANGUAGE = -std=gnu17 -fno-math-errno -D_GNU_SOURCE -I. -isystem $(BUILD) -DSYSCONFDIR='"$(SYSCONFDIR)"'
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^

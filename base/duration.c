@@ -88,17 +88,3 @@ int duration_parse(const char *string, uint64_t *ret, struct error *error)
 	*ret = (uint64_t)rint(total);
 	return 0;
 }
-
-void duration_format(uint64_t duration, struct text *out)
-{
-	const struct unit *unit = units;
-
-	if (duration == 0) {
-		text_add_char(out, '0');
-		return;
-	}
-	while (duration % unit->size)
-		unit++;
-	text_add_integer(out, duration / unit->size);
-	text_add(out, unit->names[0]);
-}

@@ -5,7 +5,6 @@
 #include <time.h>
 
 #include "base/log.h"
-#include "base/text.h"
 
 #define MICROSECOND UINT64_C(1000)
 #define MILLISECOND (1000 * MICROSECOND)
@@ -35,5 +34,3 @@ static inline struct timeval duration_timeval(uint64_t duration)
 
 /* Reads "250ms", "1.5 s" or "1h 30min". Only 0 goes without a unit. At most ten years. */
 int duration_parse(const char *string, uint64_t *ret, struct error *error);
-/* Writes it in the largest unit that keeps it whole. */
-void duration_format(uint64_t duration, struct text *out);

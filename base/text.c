@@ -45,25 +45,40 @@ void text_printf(struct text *text, const char *format, ...)
 	va_end(arguments);
 }
 
+/* Large replies are mostly digits, so these come two at a time and move in copies of fixed size. */
 void text_add_fixed(struct text *text, uint128 value, unsigned decimals)
 {
-	char digits[48], *end = digits + sizeof(digits), *first = end;
+#define TENS(digit)                                                                           \
+	digit "0" digit "1" digit "2" digit "3" digit "4" digit "5" digit "6" digit "7" digit \
+	      "8" digit "9"
+	static const char pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5")
+		TENS("6") TENS("7") TENS("8") TENS("9");
+	enum {
+		MOST_DIGITS = 40
+	};
+	char digits[2 * MOST_DIGITS], *end = digits + MOST_DIGITS, *first = end,
+				      *point = end - decimals;
 
+	memset(digits, '0', sizeof(digits));
 	/* 128-bit division is a library call, so it serves only the digits that need it. */
-	for (; value > UINT64_MAX; value /= 10)
-		*--first = (char)('0' + value % 10);
-	for (uint64_t rest = (uint64_t)value; rest || end - first <= decimals; rest /= 10)
-		*--first = (char)('0' + rest % 10);
-
-	char *point = end - decimals;
-
+	for (; value > UINT64_MAX; value /= 100)
+		memcpy(first -= 2, pairs + 2 * (size_t)(value % 100), 2);
+	for (uint64_t rest = (uint64_t)value; rest > 0; rest /= 100)
+		memcpy(first -= 2, pairs + 2 * (rest % 100), 2);
+	first = MIN(first + (*first == '0'), point - 1);
 	while (end > point && end[-1] == '0')
 		end--;
-	text_append(text, first, (size_t)(point - first));
+
+	char *out = text_reserve(text, sizeof(digits) + 1);
+
+	memcpy(out, first, MOST_DIGITS);
+	out += point - first;
 	if (end > point) {
-		text_add_char(text, '.');
-		text_append(text, point, (size_t)(end - point));
+		*out++ = '.';
+		memcpy(out, point, MOST_DIGITS);
+		out += end - point;
 	}
+	text->length = (size_t)(out - text->data);
 }
 
 void text_add_integer(struct text *text, uint128 value)
@@ -76,8 +91,8 @@ void text_add_real(struct text *text, double value)
 	double size = fabs(value);
 	unsigned decimals = 0;
 
-	if (size == 0) {
-		text_add_char(text, '0');
+	if (value == 0 || value == 1) {
+		text_add_char(text, value == 0 ? '0' : '1');
 		return;
 	}
 	if (size < 1e-9 || size >= 1e19) {

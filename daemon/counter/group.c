@@ -100,6 +100,10 @@ void group_collect(struct group *group, struct tally *tallies, uint64_t now,
 
 	if (group->dead)
 		return;
+	/* A mark is laid out by source, so a group's tallies lie far apart. */
+	for (size_t i = 0; i < group->count; i++)
+		if (group->counters[i].tally != NO_TALLY)
+			__builtin_prefetch(&tallies[group->counters[i].tally], 1);
 	if (!results || !results_are_sound(group, results, elapsed)) {
 		read_group(group, tallies, elapsed);
 		return;

@@ -1,5 +1,7 @@
 #include "daemon/counter/mark.h"
 
+#include "base/memory.h"
+
 static void *copy_over(void *old, size_t old_size, const void *data, size_t size)
 {
 	void *copy = old && old_size == size ? old : xrealloc(old, size);

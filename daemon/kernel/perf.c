@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/duration.h"
+#include "base/memory.h"
 #include "daemon/kernel/bpf.h"
 #include "daemon/kernel/helper.h"
 
