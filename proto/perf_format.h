@@ -7,6 +7,7 @@
 #include <linux/perf_event.h>
 
 #include "base/duration.h"
+#include "base/text.h"
 
 #define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
 #define SAMPLING_INTERFACE "io.pmcmon.sampling"
