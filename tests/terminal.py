@@ -26,7 +26,12 @@ class Terminal:
         return self
 
     def __exit__(self, *_):
-        self.tmux("kill-server")
+        # A hang-up in the middle of LeakSanitizer's exit check can leave a program spinning.
+        try:
+            self.press("C-c")
+            wait_for(lambda: self.tmux("display", "-p", "#{pane_current_command}").strip() in ("bash", "zsh"))
+        finally:
+            self.tmux("kill-server")
 
     def tmux(self, *arguments):
         return run(*self.command, *arguments).stdout

@@ -43,17 +43,21 @@ def compare(scratch, top, count):
         yield f"CPU per reading, {count} cgroups", mine, (cpu_time(peer) - before) * 0.3 / (time.monotonic() - start), "µs", PEER, target
         yield f"Descriptors, {count} cgroups", descriptors(pmcmond), descriptors(peer), "", PEER, None
 
-    def between():
-        return statistics.median(switch_time("join", top / "g0", "child", top / "g1") for _ in range(3))
+    def switches():
+        return [statistics.median(switch_time("join", top / "g0", "child", top / other) for _ in range(3))
+                for other in ("g1", "g0")]
 
     def added(watcher):
-        alone = between()
+        alone = switches()
         with watcher:
             time.sleep(1)
-            return between() - alone
+            return [slowed - plain for slowed, plain in zip(switches(), alone)]
 
-    rounds = [(added(ours(scratch, top)), added(perf(top, count, 1000))) for _ in range(3)]
-    yield f"Added to a switch between cgroups, {count} cgroups", *map(statistics.median, zip(*rounds)), "ns", PEER, target and 1
+    rounds = [added(ours(scratch, top)) + added(perf(top, count, 1000)) for _ in range(5)]
+    across, within, their_across, their_within = map(statistics.median, zip(*rounds))
+    yield f"Added to a switch between cgroups, {count} cgroups", across, their_across, "ns", PEER, target and 1
+    if target:
+        yield "Added to a switch within one", within, their_within, "ns", PEER, None
 
 
 def measure(scratch):

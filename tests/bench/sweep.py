@@ -29,6 +29,17 @@ def sweeps(scratch, what, events, target):
             yield "The same with reader = read", read, theirs, "µs", "perf stat -I", None
 
 
+def waking(scratch):
+    """What could be saved on a CPU that stayed idle: its sweep, beside one of the daemon's own CPU."""
+    def sweeping(cpu):
+        return daemon(scratch, "--cpus", cpu, "--interval", "100ms", prefix=("taskset", "-c", "0"))
+
+    with sweeping(1) as remote, sweeping(0) as local:
+        time.sleep(10)
+        costs = [pmcmond.call("Status")["cost"] for pmcmond in (remote, local)]
+    return "Reading an idle CPU", *(1e6 * cost["sweep_seconds"] / cost["sweeps"] for cost in costs), "µs", "the daemon's own CPU", None
+
+
 def switch_time(*steps):
     return float(run("taskset", "-c", 0, KNOWN, *steps, "bounce", 40000).stdout)
 
@@ -56,7 +67,7 @@ def slowdown(scratch):
 def measure(scratch):
     few = SOFTWARE + tracepoints(43)
     groups = ",".join("{" + ",".join(few[first:first + 4]) + "}" for first in range(0, 48, 4))
-    rows = slowdown(scratch)
+    rows = [*slowdown(scratch), waking(scratch)]
     with daemon(scratch) as ours:
         times = command_times([PMCCTL, "--socket", ours.socket, "show"], ["perf", "stat", "-a", "--per-socket", "-e", DEFAULT, "true"], runs=200)
         rows.append(("pmcctl show", *times, "ms", "perf stat -a true", 8))
