@@ -1,4 +1,4 @@
-"""Long runs that must leave memory and descriptors as they found them. About two minutes."""
+"""Long runs that must leave memory and descriptors as they found them."""
 
 import socket
 import threading
@@ -36,7 +36,7 @@ def footprint(daemon):
 
 def assert_flat(what, before, after):
     print(f"\n{what}: {before[0]} -> {after[0]} KiB of anonymous memory, {before[1]} -> {after[1]} descriptors")
-    assert after[0] - before[0] < 256 and after[1] == before[1]
+    assert after[0] - before[0] < 128 and after[1] == before[1]
 
 
 def test_a_million_requests(daemon):
@@ -69,4 +69,5 @@ def test_ten_thousand_cgroups(daemon, cgroup):
             wait_for(lambda: not pmcmond.call("Cgroups", path=cgroup.name)["domains"])
         return footprint(pmcmond)
 
-    assert_flat("10,000 cgroups", churn(0, 3000), churn(3000, 10000))
+    # Accounts are used in turn, so their table is all in memory only after 16,384 cgroups.
+    assert_flat("10,000 cgroups", churn(0, 17000), churn(17000, 10000))
