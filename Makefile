@@ -84,8 +84,10 @@ $(BUILD)/tests/pmcmond-sim: $(BUILD)/daemon/main.o $(SIMULATED)
 $(BUILD)/tests/sim/chaos: $(BUILD)/tests/sim/chaos.o $(SIMULATED)
 	$(LINK) $(INTERCEPTED) $(DAEMON_LIBS) $(shell $(PKG_CONFIG) --libs cmocka)
 
-$(BUILD)/tests/workloads/%: $(BUILD)/tests/workloads/%.o
-	$(LINK) -no-pie
+# Never sanitized: that would change their known counts.
+$(BUILD)/tests/workloads/%: tests/workloads/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) -fno-sanitize=all -no-pie -o $@ $<
 
 $(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/daemon.a $(BUILD)/client.a $(BUILD)/shared.a
 	$(LINK) -fsanitize=fuzzer $(DAEMON_LIBS) $(CLIENT_LIBS)

@@ -111,15 +111,34 @@ static __always_inline int hand_over(struct attribution_cpu *cpu, __u64 ran, __u
 	return 0;
 }
 
-/* It asks who ran, rather than trust its note, so a switch that it missed costs only that one
- * slice. */
+/*
+ * Whose slice this was. If the noted task still runs, the note holds: a task that has just been
+ * moved must not bring the CPU's past along. Otherwise a switch was missed, and the task knows
+ * best.
+ */
+static __always_inline __u64 slice_owner(const struct attribution_cpu *cpu, __u64 task,
+					 __u64 cgroup)
+{
+	/* The verifier refuses one load that serves two kinds of pointer. */
+	barrier_var(cgroup);
+	return cpu->task == task ? cpu->cgroup : cgroup;
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
 	const struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-	const struct cgroup *from = previous->cgroups->dfl_cgrp, *to = next->cgroups->dfl_cgrp;
+	struct attribution_cpu *cpu = this_cpu();
 
-	return from == to ? 0 : hand_over(this_cpu(), from->kn->id, to->kn->id);
+	if (!cpu)
+		return 0;
+
+	__u64 from = slice_owner(cpu, arguments[1], previous->cgroups->dfl_cgrp->kn->id);
+	__u64 to = next->cgroups->dfl_cgrp->kn->id;
+
+	cpu->task = arguments[2];
+	cpu->cgroup = to;
+	return from == to ? 0 : hand_over(cpu, from, to);
 }
 
 /* A task that moves itself changes cgroup without a switch. Interrupts are off here. */
@@ -136,9 +155,17 @@ int on_move(void)
 SEC("raw_tp/none")
 int settle(void)
 {
+	struct attribution_cpu *cpu = this_cpu();
 	__u64 running = bpf_get_current_cgroup_id();
+	__u64 task = bpf_get_current_task();
 
-	return hand_over(this_cpu(), running, running);
+	if (!cpu)
+		return 0;
+
+	__u64 ran = slice_owner(cpu, task, running);
+
+	cpu->task = task;
+	return hand_over(cpu, ran, running);
 }
 
 static __always_inline struct cgroup_notice *start_notice(const struct cgroup *cgroup)

@@ -21,6 +21,7 @@ struct attribution_cpu {
 	__u32 events; /* 0 where nothing is counted */
 	__u32 first_slot;
 	__u64 cgroup; /* the one that runs now */
+	__u64 task;   /* the thread that was running when that was noted */
 	__u64 since;
 	__u64 unread; /* a bit for each event that this CPU does not have */
 	__u64 primed; /* a bit for each event whose `last` is from its present counter */

@@ -35,5 +35,5 @@ def measure(scratch):
         ours, theirs = (interrupts_per_sweep(guest, reader) for reader in ("auto", "read"))
     finally:
         guest.power_off()
-    return [(f"interrupts per CPU per sweep, {GROUPS} groups, {CPUS}-CPU guest", ours, theirs,
-             "interrupts", "group reads", GROUPS * 0.9)]
+    return [(f"Interrupts per CPU per sweep, {GROUPS} groups, {CPUS}-CPU guest", ours, theirs,
+             "", "group reads", GROUPS * 0.9)]
