@@ -38,12 +38,12 @@ def strict_json(text):
     return json.loads(text, parse_constant=refuse)
 
 
-def wait_for(condition, timeout=15):
+def wait_for(condition, timeout=15, step=0.02):
     """Returns the first true result of condition()."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
+        time.sleep(step)
     return result
 
 
@@ -141,7 +141,7 @@ class Daemon:
             self.process = subprocess.Popen(self.command, stderr=log, **self.options)
         self.pid = self.process.pid
         try:
-            wait_for(self._answers, timeout=60)
+            wait_for(self._answers, timeout=60, step=0.001)
         except BaseException:
             self.process.kill()
             self.process.wait()

@@ -34,7 +34,7 @@ static inline void add_tally(struct sum *sum, const struct tally *to, const stru
 	sum->present |= to->measured > 0;
 }
 
-static void add_source(const struct window *window, size_t position, struct scope scope,
+static void add_source(const struct window *window, size_t position, bool gauge, struct scope scope,
 		       struct sum *sums)
 {
 	const struct ledger *ledger = &window->counters->ledger;
@@ -42,7 +42,7 @@ static void add_source(const struct window *window, size_t position, struct scop
 	const struct plan *plan = window->counters->plan;
 	const unsigned *domain_of = plan->levels[scope.level].of_cpu;
 	const struct mark *to = window->to, *from = window->from;
-	bool gauge = plan->sources.items[position].gauge;
+
 	for (size_t i = store->first; i < store->first + store->count; i++) {
 		int cpu = ledger->places.items[i].cpu;
 		uint64_t chosen = ledger->places.items[i].chosen;
@@ -79,7 +79,7 @@ void sum_event(const struct window *window, const struct plan_event *event, stru
 		return;
 	for (size_t i = 0; i < event->sources.count; i++)
 		if (scope.source == ALL_SOURCES || scope.source == i)
-			add_source(window, event->sources.items[i], scope, sums);
+			add_source(window, event->sources.items[i], event->gauge, scope, sums);
 	if (window->coarse && event->joule >= 1)
 		for (size_t i = 0; i < domains; i++)
 			round_energy(&sums[i], (uint128)event->joule);

@@ -350,7 +350,7 @@ void metrics_write(struct metrics *metrics, struct text *out, enum exposition_fo
 				       { window->counters, NULL, window->to, window->coarse },
 				       plan->config->export == LEVEL_SYSTEM ? LEVEL_SYSTEM
 									    : LEVEL_PACKAGE };
-	bool troubled = false, multiplexed = false;
+	bool gaps = has_gaps(window->to), troubled = false, multiplexed = false, peaks = false;
 
 	if (metrics->plan_number != monitor->plans || metrics->format != format)
 		prepare(metrics, format, monitor);
@@ -358,12 +358,14 @@ void metrics_write(struct metrics *metrics, struct text *out, enum exposition_fo
 		const struct plan_event *event = &plan->events.items[i];
 
 		multiplexed |= event->multiplexed;
-		if (event_state(window, event) != STATE_OK)
+		peaks |= event->peak;
+		if ((gaps ? event_state(window, event) : event->verdict.state) != STATE_OK)
 			troubled = true;
 		else if (event->stem)
 			write_event(&writer, event, &metrics->families[i]);
 	}
-	write_peaks(&writer, &monitor->history);
+	if (peaks)
+		write_peaks(&writer, &monitor->history);
 	if (window->counters->cgroups)
 		metrics_write_cgroups(out, format, &writer.lifetime);
 	if (troubled)
@@ -374,7 +376,7 @@ void metrics_write(struct metrics *metrics, struct text *out, enum exposition_fo
 		write_remarks(&writer, REMARK_RUNNING, "pmcmon_event_running_seconds_total",
 			      "CPU time in which the event was counted.");
 	}
-	if (has_gaps(window->to))
+	if (gaps)
 		write_remarks(&writer, REMARK_UNMEASURED, "pmcmon_event_unmeasured_cpus",
 			      "CPUs in a gap, for which the event's series is withheld.");
 	write_own_series(&writer);
