@@ -15,7 +15,7 @@ PARTS = "scrape", "sweep", "cgroups", "sampling", "screens", "interrupts", "inte
 
 
 def figure(value):
-    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:#.3g}"
 
 
 def print_row(*cells):

@@ -58,7 +58,7 @@ def slowdown(scratch):
             time.sleep(0.15)
             return switch_time()
 
-    alone, ours, perf, node = map(statistics.median, zip(*([under(watcher) for watcher in watchers] for _ in range(15))))
+    alone, ours, perf, node = map(statistics.median, zip(*([under(watcher) for watcher in watchers] for _ in range(25))))
     return [("A context switch, with nothing counting", alone, None, "ns", None, None),
             ("A context switch, default configuration", ours, perf, "ns", "perf stat -I", 1),
             ("A context switch, default configuration", ours, node, "ns", "node_exporter", 1)]

@@ -86,6 +86,7 @@ static struct keys make_keys(const struct plan *plan)
 	size_t events = plan->events.count, count = events + plan->metrics.count;
 	struct keys keys = { .starts = xcalloc(count + 1, sizeof(size_t)) };
 
+	text_reserve(&keys.text, 0);
 	for (size_t i = 0; i < count; i++) {
 		json_key(&keys.text, i < events ? plan->events.items[i].name
 						: plan->metrics.items[i - events].config->name);
