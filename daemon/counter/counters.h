@@ -7,7 +7,7 @@
 
 typedef ARRAY(struct group *) group_array;
 
-/* Starts zeroed but for the first two members. Others only read it. */
+/* Starts zeroed but for the first two members. Others only read it, but for `cpus_moved`. */
 struct counters {
 	struct event_base *loop;
 	void (*still_working)(
@@ -25,6 +25,7 @@ struct counters {
 	uint64_t repair_at;
 	struct cpuset starved; /* where a group that could be split does not run */
 	bool has_starved;
+	bool cpus_moved; /* set by whoever hears of a hotplug, for the next reconcile */
 	uint64_t repair_delay;
 	uint64_t sweeps;
 	uint64_t sweep_time;

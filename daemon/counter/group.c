@@ -57,7 +57,7 @@ static bool fell_behind(uint64_t enabled, uint64_t before, uint64_t elapsed)
 
 static void read_group(struct group *group, struct tally *tallies, uint64_t elapsed)
 {
-	uint64_t before = group->counters->last.enabled;
+	uint64_t before = group->counters->last.enabled, ran = group->counters->last.running;
 	struct group_reading reading;
 	ssize_t size = kernel_read(group->counters->fd, &reading, sizeof(reading));
 
@@ -80,6 +80,10 @@ static void read_group(struct group *group, struct tally *tallies, uint64_t elap
 		drain(group, tallies);
 		group->dead = true;
 	}
+	/* Enabled after its CPU went down and up, a group has a clock that runs and never counts.
+	 */
+	if (group->enabled && !group->competes && group->counters->last.running == ran)
+		group->dead = true;
 	if (group->dead)
 		group->counted_to += MIN(rise(group->counters->last.enabled, before), elapsed);
 }
@@ -90,7 +94,8 @@ static bool results_are_sound(const struct group *group, const struct batch_resu
 	for (size_t i = 0; i < group->count; i++)
 		if (results[i].error)
 			return false;
-	return !fell_behind(results->reading.enabled, group->counters->last.enabled, elapsed);
+	return (group->competes || results->reading.running > group->counters->last.running) &&
+	       !fell_behind(results->reading.enabled, group->counters->last.enabled, elapsed);
 }
 
 void group_collect(struct group *group, struct tally *tallies, uint64_t now,

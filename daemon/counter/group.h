@@ -18,6 +18,7 @@ struct group {
 	size_t planned; /* its position in the plan */
 	int cpu;
 	bool splittable; /* see struct plan_group */
+	bool competes;	 /* it may have to wait for a turn: it is hardware, and not pinned */
 	bool enabled;
 	bool dead;	     /* switched off by the kernel, when its CPU went down */
 	uint64_t counted_to; /* no earlier than its last reading; once dead, when it stopped */

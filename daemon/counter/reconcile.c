@@ -51,6 +51,17 @@ static size_t *match_groups(const struct plan *old, const struct plan *plan)
 	return matches;
 }
 
+/* One that was enabled just after its CPU bounced looks starved, and would stay so for good. */
+static bool may_be_detached(const struct counters *counters, const struct group *group,
+			    const uint32_t *moved_to)
+{
+	uint32_t old = group->counters->tally, tally = old == NO_TALLY ? old : moved_to[old];
+
+	return counters->cpus_moved &&
+	       (group->counters->last.running == 0 ||
+		(tally != NO_TALLY && counters->now->tallies[tally].state == TALLY_GAP));
+}
+
 static void sort_out(struct change *change, const uint32_t *moved_to)
 {
 	struct counters *counters = change->counters;
@@ -60,7 +71,8 @@ static void sort_out(struct change *change, const uint32_t *moved_to)
 	FOR_EACH(item, &counters->groups) {
 		struct group *group = *item;
 		size_t planned = matches[group->planned];
-		bool stays = !group->dead && planned != NOT_FOUND &&
+		bool stays = !group->dead && !may_be_detached(counters, group, moved_to) &&
+			     planned != NOT_FOUND &&
 			     cpuset_has(change->plan->groups.items[planned].cpus, group->cpu);
 
 		for (size_t i = 0; i < group->count; i++) {
@@ -140,7 +152,12 @@ static void open_group(struct change *change, size_t position, int cpu)
 	AUTO_FREE struct group *group =
 		xcalloc(1, sizeof(*group) + planned->sources.count * sizeof(struct counter));
 
-	*group = (struct group){ .planned = position, .cpu = cpu };
+	*group = (struct group){
+		.planned = position,
+		.cpu = cpu,
+		.competes = planned->pmu &&
+			    !plan_member_encoding(change->plan, &planned->sources, 0).attr.pinned
+	};
 	for (size_t i = 0; i < planned->sources.count; i++) {
 		const struct source *source =
 			&change->plan->sources.items[planned->sources.items[i]];
@@ -341,6 +358,7 @@ void counters_reconcile(struct counters *counters, const struct plan *plan, bool
 
 	sort_out(&change, moved_to);
 	counters->plan = plan;
+	counters->cpus_moved = false;
 	open_missing(&change);
 
 	bool made_room = change.leaving.count > 0;

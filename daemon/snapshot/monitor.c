@@ -248,6 +248,7 @@ void monitor_rescan(struct monitor *monitor)
 {
 	struct monitor *child;
 
+	monitor->counters.cpus_moved = true;
 	/* A counter that stopped a moment ago may look alive to the first sweep, but not the
 	 * second. */
 	refresh(monitor, true);

@@ -149,7 +149,9 @@ def test_hotplug_reload_and_pause_at_once_leave_it_counting(arm):
             {daemon.pmcctl} pause -- true
         done
         wait $!
-        sleep 1
+        # Emulated, the daemon may be seconds behind. A reply shows that it has heard the last uevent.
+        {daemon.pmcctl} status >/dev/null
+        {daemon.pmcctl} status >/dev/null
         rare_calls 3 100""", timeout=300)
     steady = int(neighbour.finish())
 

@@ -322,10 +322,9 @@ static int remove_entry(const char *path, UNUSED const struct stat *status, UNUS
 	return remove(path);
 }
 
-static void run_world(uint64_t seed, int cpus, int packages, int rounds)
+static struct world *make_world(uint64_t seed, int cpus, int packages)
 {
-	AUTO_FREE struct world *world = xcalloc(1, sizeof(*world));
-	struct mark *from = NULL;
+	struct world *world = xcalloc(1, sizeof(*world));
 
 	*world = (struct world){ seed,		 "/tmp/pmcmon-chaos-XXXXXX", cpus,
 				 packages,	 event_base_new(),	     .load = 1,
@@ -336,6 +335,24 @@ static void run_world(uint64_t seed, int cpus, int packages, int rounds)
 	sim_advance(SECOND);
 	world->accounted_to = kernel_now();
 	world->monitor = monitor_new(world->loop, world->root, NULL);
+	return world;
+}
+
+static void end_world(struct world *world)
+{
+	monitor_free(world->monitor);
+	event_base_free(world->loop);
+	assert_int_equal(sim_open_count(), 0);
+	sim_forget_machine();
+	nftw(world->root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	free(world);
+}
+
+static void run_world(uint64_t seed, int cpus, int packages, int rounds)
+{
+	struct world *world = make_world(seed, cpus, packages);
+	struct mark *from = NULL;
+
 	configure(world);
 	world->slack = kernel_now() - world->accounted_to;
 
@@ -355,11 +372,7 @@ static void run_world(uint64_t seed, int cpus, int packages, int rounds)
 		check_states(world, &window);
 	}
 	mark_assign(&from, NULL);
-	monitor_free(world->monitor);
-	event_base_free(world->loop);
-	assert_int_equal(sim_open_count(), 0);
-	sim_forget_machine();
-	nftw(world->root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	end_world(world);
 }
 
 static void small_machines_stay_true(UNUSED void **state)
@@ -373,11 +386,46 @@ static void a_thousand_cpus_stay_true(UNUSED void **state)
 	run_world(101, MOST_CPUS, 8, 80);
 }
 
+static struct world *bouncing;
+
+static void bounce_second_cpu(void)
+{
+	cpuset_add(&bouncing->offline, 1);
+	publish(bouncing);
+	bouncing->offline = (struct cpuset){ 0 };
+	publish(bouncing);
+}
+
+static void a_cpu_that_bounces_between_open_and_enable_counts_again(UNUSED void **state)
+{
+	static const char text[] = "[events]\nevent = page-faults, cycles\n";
+	struct world *world = bouncing = make_world(1, 4, 1);
+	struct counters *counters = &world->monitor->counters;
+	struct error error;
+
+	counters->still_working = bounce_second_cpu;
+	assert_int_equal(monitor_configure(world->monitor,
+					   config_parse("", text, sizeof(text) - 1, &error),
+					   &error),
+			 0);
+	counters->still_working = NULL;
+	/* A sweep is enough for an event that needs no counter. The other waits for the uevent. */
+	for (size_t event = FAULTS; event <= CYCLES; event++) {
+		sim_advance(MILLISECOND);
+		(event == FAULTS ? monitor_tick : monitor_rescan)(world->monitor);
+		sim_advance(MILLISECOND);
+		monitor_tick(world->monitor);
+		assert_int_equal(counters->now->tallies[4 * event + 1].state, TALLY_COUNTING);
+	}
+	end_world(world);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(small_machines_stay_true),
 		cmocka_unit_test(a_thousand_cpus_stay_true),
+		cmocka_unit_test(a_cpu_that_bounces_between_open_and_enable_counts_again),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,6 +21,7 @@ struct perf_event {
 	int cpu;
 	bool enabled;
 	bool dead;
+	bool zombie;   /* enabled after it died: its time runs, and it never does */
 	bool in_error; /* pinned, and lost its place */
 	bool on_self;
 	struct perf_event *leader, *next_member;
@@ -136,6 +137,7 @@ static void advance(int cpu)
 
 	cpus[cpu].advanced_to = time;
 	FOR_EACH_LEADER(leader, cpu) {
+		leader->enabled_time += leader->zombie ? elapsed : 0;
 		if (!wants_to_run(leader))
 			continue;
 		schedule(cpu);
@@ -355,6 +357,7 @@ static int set_enabled(int fd, bool enabled)
 	if (event->leader->enabled || event == event->leader)
 		disturb(event->cpu);
 	event->enabled = enabled;
+	event->zombie = event->dead && enabled;
 	event->in_error &= !enabled;
 	return 0;
 }

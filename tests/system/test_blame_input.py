@@ -299,7 +299,8 @@ def perf_record(root, scratch):
 
 
 @pytest.mark.parametrize("flags", [
-    "-e cpu-clock", "-a -e cpu-clock -g", "-a -e page-faults", "-a -e syscalls:sys_enter_getpgid",
+    "-e cpu-clock", "-a -e cpu-clock -g", "-a -e page-faults -c 3",
+    "-a -e syscalls:sys_enter_getpgid",
     "-e cpu-clock -c 500000 --no-timestamp",
     "-e cpu-clock:u --call-graph dwarf,512 -I -d -W --transaction --phys-data --all-cgroups "
     "--data-page-size --code-page-size --sample-cpu"])
