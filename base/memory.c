@@ -131,20 +131,16 @@ void arena_free(struct arena *arena)
 	}
 }
 
-void *array_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t item_size)
+void *array_grow(struct arena *arena, void *items, size_t *capacity, size_t item_size)
 {
-	if (count == *capacity) {
-		*capacity = count ? count * 2 : 1;
-		if (!arena)
-			items = xrealloc(items, *capacity * item_size);
-		else if (count)
-			items = memcpy(arena_alloc(arena, *capacity * item_size), items,
-				       count * item_size);
-		else
-			items = arena_alloc(arena, item_size);
-	}
-	memset((char *)items + count * item_size, 0, item_size);
-	return items;
+	size_t size = *capacity * item_size;
+
+	*capacity = *capacity * 2 ?: 1;
+	if (!arena)
+		return xrealloc(items, *capacity * item_size);
+	if (size == 0)
+		return arena_alloc(arena, item_size);
+	return memcpy(arena_alloc(arena, *capacity * item_size), items, size);
 }
 
 bool strings_contain(const string_array *strings, const char *string)

@@ -50,12 +50,14 @@ bool strings_contain(const string_array *strings, const char *string);
  * Appends a zeroed item and returns its address. With a NULL arena the items are on the heap, and
  * the owner frees `items`.
  */
-#define ARRAY_PUSH(arena, array)                                                                   \
-	({                                                                                         \
-		typeof(array) pushed = (array);                                                    \
-		pushed->items = array_grow(arena, pushed->items, pushed->count, &pushed->capacity, \
-					   sizeof(*pushed->items));                                \
-		&pushed->items[pushed->count++];                                                   \
+#define ARRAY_PUSH(arena, array)                                                            \
+	({                                                                                  \
+		typeof(array) pushed = (array);                                             \
+		if (pushed->count == pushed->capacity)                                      \
+			pushed->items = array_grow(arena, pushed->items, &pushed->capacity, \
+						   sizeof(*pushed->items));                 \
+		memset(&pushed->items[pushed->count], 0, sizeof(*pushed->items));           \
+		&pushed->items[pushed->count++];                                            \
 	})
 
 /* Declares `item` as a pointer to each item in turn. */
@@ -69,5 +71,5 @@ bool strings_contain(const string_array *strings, const char *string);
 		 ? qsort((array)->items, (array)->count, sizeof(*(array)->items), compare) \
 		 : (void)0)
 
-void *array_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t item_size)
+void *array_grow(struct arena *arena, void *items, size_t *capacity, size_t item_size)
 	__attribute__((returns_nonnull));

@@ -180,6 +180,11 @@ struct schema {
 	ARRAY(struct fact) facts;
 };
 
+static inline const struct row *schema_row_of(const struct schema *schema, size_t cell)
+{
+	return &schema->rows.items[schema->row_of_cell[cell]];
+}
+
 uint64_t column_new_id(void);
 
 /* Returns an empty schema with no holder. */

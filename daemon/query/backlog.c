@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/lookup.h"
+
 #define LARGEST_AMOUNT 0x1p62
 
 /* Totals are rounded, and not their differences, so that the errors do not add up. */
@@ -42,55 +44,69 @@ static void add_entry(struct backlog *backlog, const struct schema *schema, size
 	*ARRAY_PUSH(NULL, &backlog->entries) = entry;
 }
 
-static void add_all_values(struct backlog *backlog, const struct frame_table *to,
-			   const struct cell *before, size_t event)
+static bool has_entries(const struct schema *schema, const struct status *statuses, size_t event)
 {
+	return statuses[event].state == STATE_OK && schema->events.items[event].kind != EVENT_SIZE;
+}
+
+static void add_all_values(struct backlog *backlog, struct window window, enum table_id table,
+			   const struct status *statuses)
+{
+	const struct frame_table *to = &window.to->tables[table];
 	const struct schema *schema = to->schema;
 	size_t domains = schema->levels.items[schema->history_level].domains.count;
 	struct value *values = (void *)text_reserve(&backlog->scratch, domains * sizeof(*values));
+	AUTO_FREE struct cell *converted = NULL;
+	const struct cell *before = window_start_cells(window, table, &converted);
 
-	values_sum(to, before, &schema->events.items[event], schema->history_level, values);
-	for (size_t domain = 0; domain < domains; domain++)
-		add_entry(backlog, schema, event, domain, &values[domain]);
+	for (size_t event = 0; event < schema->events.count; event++) {
+		if (!has_entries(schema, statuses, event))
+			continue;
+		values_sum(to, before, &schema->events.items[event], schema->history_level, values);
+		for (size_t domain = 0; domain < domains; domain++)
+			add_entry(backlog, schema, event, domain, &values[domain]);
+	}
 }
 
-static void add_changed_values(struct backlog *backlog, const struct frame_table *to,
-			       const struct frame_table *from, size_t event)
+static void add_changed_values(struct backlog *backlog, const struct frame_table *from,
+			       const struct frame_table *to, const struct status *statuses)
 {
 	const struct schema *schema = to->schema;
-	const struct column *column =
-		&schema->columns.items[*schema->events.items[event].columns.items];
-	size_t end = column->first + column->count;
+	const struct cell *cells = frame_table_cells(to);
+	uint32_t rows = (uint32_t)schema->rows.count;
+	size_t *event_of_column =
+		(void *)text_reserve(&backlog->scratch, schema->columns.count * sizeof(size_t));
 
-	for (size_t i = column->first; (i = frame_table_next_change(to, from, i, end)) < end; i++) {
-		struct value value = value_of_cell(&to->cells[i], &from->cells[i]);
+	for (size_t column = 0; column < schema->columns.count; column++)
+		event_of_column[column] = NOT_FOUND;
+	for (size_t event = 0; event < schema->events.count; event++)
+		if (has_entries(schema, statuses, event))
+			event_of_column[*schema->events.items[event].columns.items] = event;
+	FOR_EACH(former, &from->changed) {
+		size_t event = event_of_column[former->position / rows];
 
-		add_entry(backlog, schema, event, i - column->first, &value);
+		if (event == NOT_FOUND)
+			continue;
+
+		struct value value = value_of_cell(&cells[former->position], &former->cell);
+
+		add_entry(backlog, schema, event, former->position % rows, &value);
 	}
 }
 
 void backlog_add(struct backlog *backlog, struct window window, enum table_id table,
 		 const struct status *statuses, uint64_t length)
 {
-	const struct frame_table *from = &window.from->tables[table],
-				 *to = &window.to->tables[table];
-	const struct schema *schema = to->schema;
-	bool only_changes = to->changed_at && from->schema == schema && !backlog->needs_all_cells;
+	const struct frame_table *from = &window.from->tables[table];
+	const struct frame_table *to = &window.to->tables[table];
+	bool only_changes = !backlog->needs_all_cells && frame_table_knows_changes(from, to);
 	size_t entries_before = backlog->entries.count;
-	AUTO_FREE struct cell *converted = NULL;
 
-	if (from->schema != schema)
-		converted = frame_cells_under(window.from, table, schema);
 	backlog->needs_all_cells = false;
-	for (size_t event = 0; event < schema->events.count; event++) {
-		if (statuses[event].state != STATE_OK ||
-		    schema->events.items[event].kind == EVENT_SIZE)
-			continue;
-		if (only_changes)
-			add_changed_values(backlog, to, from, event);
-		else
-			add_all_values(backlog, to, converted ?: from->cells, event);
-	}
+	if (only_changes)
+		add_changed_values(backlog, from, to, statuses);
+	else
+		add_all_values(backlog, window, table, statuses);
 	*ARRAY_PUSH(NULL, &backlog->ticks) =
 		(struct backlog_tick){ length, backlog->entries.count - entries_before };
 }

@@ -107,11 +107,10 @@ void query_run(const struct query *query, struct result *result)
 {
 	const struct frame *from = query->window.from, *to = query->window.to;
 	const struct schema *schema = to->tables[query->view.table].schema;
-	const struct cell *before = from->tables[query->view.table].cells;
 	AUTO_FREE struct cell *converted = NULL;
+	const struct cell *before =
+		window_start_cells(query->window, query->view.table, &converted);
 
-	if (from->tables[query->view.table].schema != schema)
-		before = converted = frame_cells_under(from, query->view.table, schema);
 	result->schema = schema;
 	result->level = &schema->levels.items[query->view.level];
 	result->seconds = duration_seconds(to->time - from->time);

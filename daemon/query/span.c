@@ -209,7 +209,7 @@ struct window span_window(struct span_sums *sums)
 	struct frame *to = frame_copy(NULL);
 
 	for (size_t i = 0; i < TABLE_COUNT; i++) {
-		frame_table_resize(&to->tables[i], 0);
+		frame_table_free(&to->tables[i]);
 		to->tables[i] = sums->tables[i];
 		sums->tables[i] = (struct frame_table){ 0 };
 	}
@@ -229,10 +229,8 @@ struct window span_window(struct span_sums *sums)
 
 void span_sums_free(struct span_sums *sums)
 {
-	for (size_t i = 0; i < TABLE_COUNT; i++) {
-		schema_hold(&sums->tables[i].schema, NULL);
-		frame_table_resize(&sums->tables[i], 0);
-	}
+	for (size_t i = 0; i < TABLE_COUNT; i++)
+		frame_table_free(&sums->tables[i]);
 }
 
 struct span span_of_last_step(struct source *source, enum table_id table, uint64_t until)

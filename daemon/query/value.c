@@ -67,6 +67,9 @@ void values_sum(const struct frame_table *table, const struct cell *before,
 	memset(values, 0, schema->levels.items[level].domains.count * sizeof(*values));
 	if (!(event->levels & 1U << level))
 		return;
+
+	const struct cell *cells = frame_table_cells(table);
+
 	FOR_EACH(position, &event->columns) {
 		const struct column *column = &schema->columns.items[*position];
 
@@ -76,9 +79,9 @@ void values_sum(const struct frame_table *table, const struct cell *before,
 			if (event->cpus && !cpuset_has(event->cpus, (int)row))
 				continue;
 			/* An offline CPU stays in a total, but not in a gauge. */
-			if (event->kind == EVENT_GAUGE && table->cells[i].state == CELL_IDLE)
+			if (event->kind == EVENT_GAUGE && cells[i].state == CELL_IDLE)
 				continue;
-			add_cell(&values[domain_of_row[row]], &table->cells[i],
+			add_cell(&values[domain_of_row[row]], &cells[i],
 				 before ? &before[i] : &zero);
 		}
 	}

@@ -7,6 +7,7 @@ enum {
 	REPEAT_LIMIT = 6,
 	/* The most bits that one load or store of a word handles, at any position in a byte. */
 	WORD_BITS = 56,
+	MODELS_AT_ONCE = 4,
 };
 
 struct bit_writer {
@@ -91,10 +92,15 @@ static inline uint64_t get_bits(struct bit_reader *reader, unsigned count)
 static inline void put_code(struct bit_writer *writer, uint64_t value, unsigned order)
 {
 	unsigned excess = bit_length(value >> order);
+	unsigned unknown = excess > 0 ? order + excess - 1 : order;
 
+	if (excess + 1 + unknown <= WORD_BITS) {
+		put_word(writer, (value << 1 | 1) << excess, excess + 1 + unknown);
+		return;
+	}
 	put_bits(writer, 0, excess);
 	put_bits(writer, 1, 1);
-	put_bits(writer, value, excess > 0 ? order + excess - 1 : order);
+	put_bits(writer, value, unknown);
 }
 
 static inline uint64_t get_code(struct bit_reader *reader, unsigned order)
@@ -171,59 +177,84 @@ static void grow_tracks(struct packer *packer, size_t count)
 		ARRAY_PUSH(NULL, &packer->tracks);
 }
 
-static inline struct model *model_of(const struct packer *packer, struct slot slot)
+static void insert_model(struct track *track, size_t position, size_t number)
 {
-	return &packer->models.items[slot.model - 1];
+	size_t count = track->model_count++;
+
+	if (count % MODELS_AT_ONCE == 0)
+		track->models =
+			xrealloc(track->models, (count + MODELS_AT_ONCE) * sizeof(struct model));
+	memmove(track->models + position + 1, track->models + position,
+		(count - position) * sizeof(struct model));
+	track->models[position] = (struct model){ .number = (uint32_t)number };
 }
 
-static void toggle(struct packer *packer, struct track *track, size_t number)
+/* Returns the position of the number's model, which it makes if there is none. */
+static size_t toggle(struct track *track, size_t number)
 {
-	if (!track->numbers) {
-		track->numbers = xcalloc(packer->width, sizeof(int64_t) + sizeof(struct slot));
-		track->slots = (void *)(track->numbers + packer->width);
-	}
+	size_t low = 0, high = track->model_count;
 
-	struct slot *slot = &track->slots[number];
+	while (low < high) {
+		size_t middle = (low + high) / 2;
 
-	if (!slot->model) {
-		ARRAY_PUSH(NULL, &packer->models);
-		slot->model = packer->models.count;
+		if (track->models[middle].number < number)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	slot->live = !slot->live;
-	model_of(packer, *slot)->repeats = 0;
-	if (slot->live)
+	if (low == track->model_count || track->models[low].number != number)
+		insert_model(track, low, number);
+
+	struct model *model = &track->models[low];
+
+	model->live = !model->live;
+	model->repeats = 0;
+	if (model->live)
 		track->live_count++;
 	else
 		track->live_count--;
+	return low;
 }
 
-static inline bool must_toggle(const struct packer *packer, const struct track *track,
-			       size_t number, int64_t value)
+static inline bool must_toggle(const struct model *model, int64_t value)
 {
-	if (!track->numbers)
-		return value != 0;
-	if (!track->slots[number].live)
-		return value != track->numbers[number];
-	return value == track->numbers[number] &&
-	       model_of(packer, track->slots[number])->repeats >= REPEAT_LIMIT;
+	if (!model->live)
+		return value != model->value;
+	return value == model->value && model->repeats >= REPEAT_LIMIT;
+}
+
+/* The first number from `number` on that must toggle, or `width`. `next` is the first model there.
+ */
+static inline size_t find_toggle(const struct track *track, size_t next, const int64_t *numbers,
+				 size_t number, size_t width)
+{
+	for (;; next++, number++) {
+		size_t modelled = next < track->model_count ? track->models[next].number : width;
+
+		while (number < modelled && numbers[number] == 0)
+			number++;
+		if (number < modelled || number == width ||
+		    must_toggle(&track->models[next], numbers[number]))
+			return number;
+	}
 }
 
 static void put_toggles(struct packer *packer, struct bit_writer *writer, const int64_t *numbers,
 			const char *touched)
 {
-	size_t width = packer->width, next = 0;
+	size_t width = packer->width, passed = 0;
 
 	for (size_t i = 0; i < packer->tracks.count; i++, numbers += width) {
 		struct track *track = &packer->tracks.items[i];
 
 		if (touched && !touched[i] && track->live_count == 0)
 			continue;
-		for (size_t number = 0; number < width; number++) {
-			if (!must_toggle(packer, track, number, numbers[number]))
-				continue;
-			toggle(packer, track, number);
-			put_code(writer, i * width + number - next + 1, 3);
-			next = i * width + number + 1;
+		for (size_t next = 0, number = 0;
+		     (number = find_toggle(track, next, numbers, number, width)) < width;
+		     number++) {
+			next = toggle(track, number) + 1;
+			put_code(writer, i * width + number - passed + 1, 3);
+			passed = i * width + number + 1;
 		}
 	}
 	put_code(writer, 0, 3);
@@ -231,31 +262,44 @@ static void put_toggles(struct packer *packer, struct bit_writer *writer, const 
 
 static void get_toggles(struct packer *packer, struct bit_reader *reader)
 {
-	size_t width = packer->width, count = packer->tracks.count * width, next = 0;
+	size_t width = packer->width, count = packer->tracks.count * width, passed = 0;
 
 	for (uint64_t distance; (distance = get_code(reader, 3)) > 0;) {
-		if (distance > count - next) {
+		if (distance > count - passed) {
 			reader->failed = true;
 			return;
 		}
-		next += distance;
-		toggle(packer, &packer->tracks.items[(next - 1) / width], (next - 1) % width);
+		passed += distance;
+
+		struct track *track = &packer->tracks.items[(passed - 1) / width];
+
+		track->numbers = track->numbers ?: xcalloc(width, sizeof(int64_t));
+		toggle(track, (passed - 1) % width);
 	}
 }
 
-static void put_track(const struct packer *packer, struct bit_writer *writer, struct track *track,
-		      const int64_t *numbers)
+static void put_track(struct bit_writer *writer, const struct track *track, const int64_t *numbers)
 {
-	for (size_t i = 0, width = packer->width; i < width; i++) {
-		if (!track->slots[i].live)
+	struct model *end = track->models + track->model_count;
+
+	for (struct model *model = track->models; model < end; model++) {
+		int64_t value = numbers[model->number];
+
+		if (!model->live)
 			continue;
-
-		struct model *model = model_of(packer, track->slots[i]);
-
-		model->repeats = numbers[i] == track->numbers[i] ? model->repeats + 1 : 0;
-		track->numbers[i] = numbers[i];
-		put_number(writer, model, (uint64_t)numbers[i]);
+		model->repeats = value == model->value ? model->repeats + 1 : 0;
+		model->value = value;
+		put_number(writer, model, (uint64_t)value);
 	}
+}
+
+static void get_track(struct bit_reader *reader, const struct track *track)
+{
+	struct model *end = track->models + track->model_count;
+
+	for (struct model *model = track->models; model < end; model++)
+		if (model->live)
+			track->numbers[model->number] = (int64_t)get_number(reader, model);
 }
 
 static void put_skippable_track(struct packer *packer, struct bit_writer *writer,
@@ -264,7 +308,7 @@ static void put_skippable_track(struct packer *packer, struct bit_writer *writer
 	struct bit_writer apart = { .out = &packer->scratch };
 
 	packer->scratch.length = 0;
-	put_track(packer, &apart, track, numbers);
+	put_track(&apart, track, numbers);
 	put_code(writer, packer->scratch.length * 8 + apart.pending_count, 8);
 	for (size_t i = 0; i < packer->scratch.length; i++)
 		put_word(writer, (unsigned char)packer->scratch.data[i], 8);
@@ -284,7 +328,7 @@ void pack_step(struct packer *packer, struct text *out, uint64_t length, const i
 		if (track->live_count > 0 && packer->skippable)
 			put_skippable_track(packer, &writer, track, numbers);
 		else if (track->live_count > 0)
-			put_track(packer, &writer, track, numbers);
+			put_track(&writer, track, numbers);
 		numbers += packer->width;
 	}
 	put_word(&writer, 0, -writer.pending_count % 8);
@@ -315,10 +359,7 @@ bool unpack_step(struct packer *packer, const struct text *in, size_t *offset, s
 			reader.position += MIN(size, in->length * 8);
 			continue;
 		}
-		for (size_t n = 0; n < packer->width; n++)
-			if (track->slots[n].live)
-				track->numbers[n] = (int64_t)get_number(
-					&reader, model_of(packer, track->slots[n]));
+		get_track(&reader, track);
 	}
 	*offset = (reader.position + 7) / 8;
 	return !reader.failed && *offset <= in->length;
@@ -326,10 +367,11 @@ bool unpack_step(struct packer *packer, const struct text *in, size_t *offset, s
 
 void packer_free(struct packer *packer)
 {
-	FOR_EACH(track, &packer->tracks)
+	FOR_EACH(track, &packer->tracks) {
+		free(track->models);
 		free(track->numbers);
+	}
 	free(packer->tracks.items);
-	free(packer->models.items);
 	text_free(&packer->scratch);
 	*packer = (struct packer){ 0 };
 }

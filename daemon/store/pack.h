@@ -17,20 +17,19 @@ enum {
 /* What both ends know of a number from the steps so far. */
 struct model {
 	uint64_t expected;
+	int64_t value;	 /* in the last step */
+	uint32_t number; /* its position in the track */
 	uint16_t noise;	 /* the usual length of its error, in sixteenths of a bit */
 	uint8_t repeats; /* only the packer counts them */
-};
-
-/* Most numbers are never live, and get no model. */
-struct slot {
-	uint32_t model : 31; /* 1 + its position, or 0 */
-	uint32_t live : 1;   /* the number is in every step */
+	bool live;	 /* the number is in every step */
 };
 
 struct track {
-	int64_t *numbers;   /* NULL while all have been zero */
-	struct slot *slots; /* one for each number */
-	size_t live_count;
+	struct model
+		*models; /* in their numbers' order. Most numbers are never live, and get none */
+	uint32_t model_count;
+	uint32_t live_count;
+	int64_t *numbers; /* only the unpacker has them; NULL while all have been zero */
 };
 
 /* One end of a stream. It starts zeroed but for the first two members. */
@@ -38,7 +37,6 @@ struct packer {
 	size_t width;
 	bool skippable; /* each track says how long it is */
 	ARRAY(struct track) tracks;
-	ARRAY(struct model) models;
 	struct model length;
 	struct text scratch;
 };

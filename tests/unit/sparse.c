@@ -60,8 +60,6 @@ static void describe(struct frame_table *table, bool is_sparse)
 	for (size_t i = 0; i < CELLS; i++) {
 		row_of_cell[i] = i % ROWS;
 		table->cells[i] = (struct cell){ .state = CELL_COUNTING };
-		if (is_sparse)
-			table->changed_at[i] = 0;
 	}
 }
 
@@ -91,10 +89,7 @@ static void change_cell(struct frame *frame, size_t position, uint64_t *seed)
 	cell.expected += MILLISECOND;
 	cell.measured += MILLISECOND;
 	cell.running += MILLISECOND >> random_below(seed, 2);
-	if (table->changed_at)
-		frame_table_set(table, position, cell, frame->sweeps);
-	else
-		table->cells[position] = cell;
+	frame_table_set(table, position, &cell);
 }
 
 static void sweep(struct recording *recording, uint64_t seed)

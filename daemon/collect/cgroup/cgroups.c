@@ -162,7 +162,7 @@ static bool match_columns(const struct cgroups *cgroups, const struct plan *plan
 
 static void add_fresh_counts(const struct cgroups *cgroups, struct cgroup_row *row)
 {
-	FOR_EACH_COLUMN(i, row->fresh_columns, cgroups->column_count) {
+	FOR_EACH_COLUMN(i, row->fresh_columns, cgroups->table.events) {
 		struct row_counts *counts = &row->counts[i];
 
 		/* The cgroup was gone before this event was counted. */
@@ -191,16 +191,23 @@ static void log_losses(struct cgroups *cgroups)
 		    cgroups->lost);
 }
 
+static bool overflow_is_in_use(const struct cgroups *cgroups)
+{
+	if (cgroup_tree_overflow(cgroups->tree) > 0)
+		return true;
+	return cgroups->table.events > 0 &&
+	       cgroups->table.rows.items[ROW_OVERFLOW]->counts->fresh.enabled > 0;
+}
+
 static void update_rows(struct cgroups *cgroups, uint64_t now)
 {
 	struct cgroup_table *table = &cgroups->table;
 
 	cgroup_tree_collect(cgroups->tree);
 	log_losses(cgroups);
-	if (!cgroups->overflow_was_used && (cgroup_tree_overflow(cgroups->tree) > 0 ||
-					    table->rows.items[ROW_OVERFLOW]->counts->fresh.enabled))
+	if (!cgroups->overflow_was_used && overflow_is_in_use(cgroups))
 		table->changed = cgroups->overflow_was_used = true;
-	FOR_EACH(row, &table->rows)
+	FOR_EACH(row, &table->fresh)
 		add_fresh_counts(cgroups, *row);
 
 	size_t before = table->rows.count;
@@ -269,6 +276,8 @@ static void find_times(struct cgroups *cgroups)
 	for (size_t i = 0; i < cgroups->column_count; i++) {
 		struct column_source source = cgroups->sources[i];
 
+		if (!source.is_counter && source.index == TIME_WAIT)
+			cgroups->wait_column = i;
 		if (!source.is_counter && source.index < TIME_COUNT)
 			cgroups->columns[i].counted &= cgroups->times >> source.index & 1;
 	}
@@ -291,6 +300,7 @@ void cgroups_reconcile(struct cgroups **holder, struct event_base *loop, const s
 		       struct ledger *ledger, struct replan_time time)
 {
 	size_t old_columns[CGROUP_COLUMN_LIMIT] = { NOT_FOUND };
+	size_t events = plan->cgroup_events.count;
 	struct new_columns columns = { 0 };
 	struct arena arena = { 0 };
 
@@ -314,12 +324,13 @@ void cgroups_reconcile(struct cgroups **holder, struct event_base *loop, const s
 	if (match_columns(cgroups, plan, &columns, old_columns, time) ||
 	    needs_new_hook(cgroups, plan, &columns, mount)) {
 		stop(cgroups);
-		cgroup_table_set_columns(&cgroups->table, old_columns, columns.count ?: 1);
+		cgroup_table_set_events(&cgroups->table, old_columns, events,
+					columns.count > events && old_columns[events] != NOT_FOUND);
 	}
 	if (!needs_rows(plan)) {
 		waits_clear(&cgroups->waits);
 		cgroup_table_free(&cgroups->table);
-		cgroups->table = (struct cgroup_table){ .columns = 1 };
+		cgroups->table = (struct cgroup_table){ .events = events };
 	}
 	arena_free(&cgroups->arena);
 	cgroups->arena = arena;
@@ -383,7 +394,7 @@ void cgroups_describe(struct cgroups *cgroups, struct frame *frame)
 		return;
 	cgroups->waits.changed = true;
 	FOR_EACH(row, &cgroups->table.rows)
-		(*row)->fresh_columns = ALL_COLUMNS;
+		cgroup_table_mark_fresh(&cgroups->table, *row, ALL_COLUMNS);
 }
 
 static void measure_cost(struct cgroups *cgroups, struct frame *frame, uint64_t now)
@@ -406,39 +417,54 @@ static void measure_cost(struct cgroups *cgroups, struct frame *frame, uint64_t 
 	frame->reads_share = (double)(cost.reads - older->reads) / span;
 }
 
-static void write_rows(const struct cgroups *cgroups, struct frame *frame, bool all)
+/* Buckets have no times, so that one which counted no wait is not rewritten at each sweep. */
+static void write_row(const struct cgroups *cgroups, const struct cgroup_row *row, uint64_t columns,
+		      struct frame_table *table)
 {
-	size_t rows = cgroups->table.rows.count;
+	size_t rows = cgroups->table.rows.count, events = cgroups->table.events;
 
-	for (size_t position = 0; position < rows; position++) {
-		struct cgroup_row *row = cgroups->table.rows.items[position];
+	FOR_EACH_COLUMN(column, columns, cgroups->column_count) {
+		size_t position = column * rows + row->position;
 
-		FOR_EACH_COLUMN(column, all ? ALL_COLUMNS : row->fresh_columns,
-				cgroups->column_count)
-			frame_table_set(&frame->tables[TABLE_CGROUPS], column * rows + position,
-					row->counts[column].cell, frame->sweeps);
-		row->fresh_columns = 0;
+		if (column < events)
+			frame_table_set(table, position, &row->counts[column].cell);
+		else
+			frame_table_set(
+				table, position,
+				&(struct cell){
+					.total = row->buckets[column - events],
+					.state = row->counts[cgroups->wait_column].cell.state });
 	}
+}
+
+static void write_tables(struct cgroups *cgroups, struct frame *frame, uint64_t now)
+{
+	struct frame_table *table = &frame->tables[TABLE_CGROUPS];
+	bool is_new = cgroups->table.changed || cgroups->lost != table->schema->lost ||
+		      cgroup_tree_overflow(cgroups->tree) != table->schema->overflow;
+
+	if (is_new) {
+		describe_rows(cgroups, table);
+		FOR_EACH(row, &cgroups->table.rows)
+			write_row(cgroups, *row, ALL_COLUMNS, table);
+	} else {
+		FOR_EACH(row, &cgroups->table.fresh)
+			write_row(cgroups, *row, (*row)->fresh_columns, table);
+	}
+	waits_collect(&cgroups->waits, frame, is_new, now);
+	cgroups->table.changed = false;
 }
 
 void cgroups_collect(struct cgroups *cgroups, struct frame *frame, uint64_t now)
 {
-	struct frame_table *table = &frame->tables[TABLE_CGROUPS];
-
 	if (cgroups->attribution)
 		measure_cost(cgroups, frame, now);
 	if (!cgroups->tree)
 		return;
 	update_rows(cgroups, now);
-	if (!shows_rows(cgroups->plan))
-		return;
-
-	bool is_new = cgroups->table.changed || cgroups->lost != table->schema->lost ||
-		      cgroup_tree_overflow(cgroups->tree) != table->schema->overflow;
-
-	if (is_new)
-		describe_rows(cgroups, table);
-	write_rows(cgroups, frame, is_new);
-	waits_collect(&cgroups->waits, frame, is_new, now);
-	cgroups->table.changed = false;
+	if (shows_rows(cgroups->plan))
+		write_tables(cgroups, frame, now);
+	FOR_EACH(row, &cgroups->table.fresh)
+		(*row)->fresh_columns = 0;
+	cgroups->table.fresh.count = 0;
 }

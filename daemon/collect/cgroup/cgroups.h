@@ -44,6 +44,7 @@ struct cgroups {
 	struct cgroup_column columns[CGROUP_COLUMN_LIMIT];
 	struct column_source sources[CGROUP_COLUMN_LIMIT];
 	size_t column_count;
+	size_t wait_column; /* if there are buckets, they have its state */
 	bool overflow_was_used;
 	uint64_t lost;
 	uint64_t lost_when_logged;

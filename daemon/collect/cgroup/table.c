@@ -56,13 +56,13 @@ static struct cgroup_row *add_row(struct cgroup_table *table, const char *path)
 	row->path = xstrdup(path);
 	row->serial = ++table->serials;
 	row->selected = table->matching_since;
-	row->counts = xcalloc(table->columns, sizeof(*row->counts));
-	for (size_t i = 0; i < table->columns; i++)
+	row->counts = xcalloc(table->events, sizeof(*row->counts));
+	for (size_t i = 0; i < table->events; i++)
 		row->counts[i].cell.state = CELL_COUNTING;
-	row->fresh_columns = ALL_COLUMNS;
+	cgroup_table_mark_fresh(table, row, ALL_COLUMNS);
 	row->position = table->rows.count;
 	*ARRAY_PUSH(NULL, &table->rows) = row;
-	table->changed = true;
+	table->changed = table->may_have_unused_rows = true;
 	label_row(table, row);
 	if (!tsearch(row, &table->by_path, compare_rows))
 		exit_out_of_memory();
@@ -71,6 +71,9 @@ static struct cgroup_row *add_row(struct cgroup_table *table, const char *path)
 
 static void free_row(struct cgroup_table *table, struct cgroup_row *row)
 {
+	for (size_t i = 0; row->fresh_columns && i < table->fresh.count; i++)
+		if (table->fresh.items[i] == row)
+			table->fresh.items[i] = table->fresh.items[--table->fresh.count];
 	tdelete(row, &table->by_path, compare_rows);
 	cgroup_identity_free(&row->identity);
 	text_free(&row->labels);
@@ -96,18 +99,20 @@ static void name_pods(struct cgroup_table *table, uint64_t now)
 	}
 }
 
-void cgroup_table_expire(struct cgroup_table *table, uint64_t now, uint64_t linger)
+static void expire_rows(struct cgroup_table *table, uint64_t now, uint64_t linger)
 {
 	size_t kept = 0, waiting = table->rows.items[ROW_OVERFLOW]->users;
 
+	table->may_have_unused_rows = false;
 	FOR_EACH(item, &table->rows) {
 		struct cgroup_row *row = *item;
 		bool gone = row->users == 0 && row->position >= ROW_FIRST_MATCHED;
 
+		table->may_have_unused_rows |= gone;
 		if (gone != row->gone) {
 			row->gone = gone;
 			row->gone_since = now;
-			row->fresh_columns = ALL_COLUMNS;
+			cgroup_table_mark_fresh(table, row, ALL_COLUMNS);
 			table->changed = true;
 		} else if (gone && (now - row->gone_since >= linger || waiting > 0)) {
 			waiting -= waiting > 0;
@@ -119,12 +124,19 @@ void cgroup_table_expire(struct cgroup_table *table, uint64_t now, uint64_t ling
 		table->rows.items[kept++] = row;
 	}
 	table->rows.count = kept;
+}
+
+void cgroup_table_expire(struct cgroup_table *table, uint64_t now, uint64_t linger)
+{
+	if (table->may_have_unused_rows)
+		expire_rows(table, now, linger);
 	name_pods(table, now);
 }
 
-void cgroup_table_set_columns(struct cgroup_table *table, const size_t *old_columns, size_t count)
+void cgroup_table_set_events(struct cgroup_table *table, const size_t *old_columns, size_t count,
+			     bool keeps_buckets)
 {
-	table->columns = count;
+	table->events = count;
 	FOR_EACH(row, &table->rows) {
 		AUTO_FREE struct row_counts *old = (*row)->counts;
 
@@ -132,6 +144,8 @@ void cgroup_table_set_columns(struct cgroup_table *table, const size_t *old_colu
 		for (size_t i = 0; i < count; i++)
 			if (old_columns[i] != NOT_FOUND)
 				(*row)->counts[i].cell = old[old_columns[i]].cell;
+		if (!keeps_buckets)
+			memset((*row)->buckets, 0, sizeof((*row)->buckets));
 	}
 }
 
@@ -147,7 +161,7 @@ static void forget_patterns(struct cgroup_table *table)
 static void keep_idle_row(struct cgroup_table *table, bool wanted)
 {
 	if (table->idle)
-		table->idle->users--;
+		cgroup_table_drop_users(table, table->idle, 1);
 	table->idle = NULL;
 	if (!wanted)
 		return;
@@ -176,11 +190,13 @@ void cgroup_table_configure(struct cgroup_table *table, const struct config *con
 
 void cgroup_table_free(struct cgroup_table *table)
 {
+	table->fresh.count = 0;
 	FOR_EACH(row, &table->rows)
 		free_row(table, *row);
 	forget_patterns(table);
 	pod_folder_set_path(&table->pods, NULL);
 	free(table->rows.items);
+	free(table->fresh.items);
 	text_free(&table->globs);
 	free(table->labels.items);
 }

@@ -19,8 +19,6 @@ enum {
 	MOST_CLOSING = 256,
 	KEPT_FROM_SPARES = 256,
 	NOTICES_PER_TURN = 256,
-	PREFETCH_DISTANCE = 4,
-	CACHE_LINE = 64,
 	MOST_NOTICES = ATTRIBUTION_RING_SIZE / 24,
 	MOST_OVERFLOWING = ATTRIBUTION_CGROUPS - ATTRIBUTION_ACCOUNTS,
 	/* Any user with a delegated subtree can nest cgroups. Nothing past this is matched. */
@@ -107,6 +105,11 @@ static void open_account(struct cgroup_tree *tree, uint32_t account, struct cgro
 	row->users++;
 }
 
+static void drop_user(const struct cgroup_tree *tree, uint32_t account)
+{
+	cgroup_table_drop_users(tree->context.table, tree->rows[account], 1);
+}
+
 static void close_account(struct cgroup_tree *tree, uint32_t account)
 {
 	tree->states[account] = ACCOUNT_CLOSING;
@@ -143,7 +146,7 @@ static void remove_node(struct cgroup_tree *tree, struct node *node)
 	attribution_set_account(tree->context.attribution, node->id, ACCOUNT_ROOT);
 	if (node->account == ACCOUNT_OVERFLOW) {
 		tree->overflow--;
-		tree->rows[node->account]->users--;
+		drop_user(tree, node->account);
 	} else {
 		close_account(tree, node->account);
 	}
@@ -225,13 +228,13 @@ static void set_fixed_rows(struct cgroup_tree *tree)
 	struct cgroup_table *table = tree->context.table;
 
 	if (tree->rows[ACCOUNT_ROOT])
-		tree->rows[ACCOUNT_ROOT]->users--;
+		drop_user(tree, ACCOUNT_ROOT);
 	tree->rows[ACCOUNT_ROOT] =
 		cgroup_table_find(table, "/") ?: table->rows.items[ROW_UNMATCHED];
 	tree->rows[ACCOUNT_ROOT]->users++;
 	tree->rows[ACCOUNT_OVERFLOW] = table->rows.items[ROW_OVERFLOW];
 	if (tree->rows[ACCOUNT_IDLE])
-		tree->rows[ACCOUNT_IDLE]->users--;
+		drop_user(tree, ACCOUNT_IDLE);
 	tree->rows[ACCOUNT_IDLE] = cgroup_table_idle(table) ?: tree->rows[ACCOUNT_ROOT];
 	tree->rows[ACCOUNT_IDLE]->users++;
 }
@@ -314,83 +317,18 @@ static void take_notices(struct cgroup_tree *tree, size_t most)
 	give_spares(tree);
 }
 
-static void collect_culprits(struct cgroup_tree *tree, struct account *account,
-			     const struct cgroup_row *victim, uint64_t unlisted)
+static void collect_accounts(const struct cgroup_tree *tree)
 {
-	struct culprit_time culprit_times[ACCOUNT_CULPRITS + 1];
-	size_t count = 0;
+	const struct tree_context *context = &tree->context;
+	const struct charged_rows rows = { tree->maps, tree->rows, context->table, context->sources,
+					   context->waits };
+	static const uint16_t fixed[] = { ACCOUNT_ROOT, ACCOUNT_OVERFLOW, ACCOUNT_IDLE };
 
-	for (size_t i = 0; i < ACCOUNT_CULPRITS; i++) {
-		uint64_t word = attribution_take(&account->culprits[i]);
-		uint64_t culprit = (word >> CULPRIT_SHIFT) - 1, time = word & CULPRIT_TIME_MASK;
-
-		if (time == 0)
-			continue;
-		if (culprit == ACCOUNT_IDLE)
-			culprit_times[count++] = (struct culprit_time){ CULPRIT_IDLE, time };
-		else if (culprit < ATTRIBUTION_ACCOUNTS && tree->rows[culprit])
-			culprit_times[count++] =
-				(struct culprit_time){ tree->rows[culprit]->serial, time };
-		else
-			unlisted += time;
-	}
-	if (unlisted > 0)
-		culprit_times[count++] = (struct culprit_time){ CULPRIT_OTHERS, unlisted };
-	waits_add(tree->context.waits, victim, culprit_times, count);
-}
-
-static struct counts take_charge(struct charge *charge, const uint64_t *words)
-{
-	uint64_t missed = attribution_take(&charge->missed);
-
-	return (struct counts){ attribution_take(&charge->count),
-				words[WORD_READ] + words[WORD_UNREAD],
-				words[WORD_READ] - MIN(missed, words[WORD_READ]) };
-}
-
-/* Buckets get no times, so that one which counted no wait is not rewritten at each sweep. */
-static struct counts rise_of_word(const uint64_t *words, size_t word)
-{
-	bool is_bucket = word >= TIME_FIRST_BUCKET && word < TIME_COUNT;
-	uint64_t time = is_bucket ? 0 : words[WORD_ON_CPU];
-
-	return (struct counts){ words[word], time, time };
-}
-
-static void collect_account(struct cgroup_tree *tree, uint32_t number)
-{
-	struct account *account = &tree->maps->accounts[number];
-	struct charge *charges = &tree->maps->charges[number * tree->maps->globals->events];
-	struct cgroup_row *row = tree->rows[number];
-	uint64_t words[WORD_COUNT], any = 0;
-
-	for (size_t i = 0; i < WORD_COUNT; i++)
-		any |= words[i] = attribution_take(&account->words[i]);
-	if (!any && tree->states[number] != ACCOUNT_SETTLED)
-		return;
-	for (size_t i = 0; i < tree->context.table->columns; i++) {
-		struct column_source source = tree->context.sources[i];
-		struct counts *fresh = &row->counts[i].fresh;
-		struct counts rise = source.is_counter ? take_charge(&charges[source.index], words)
-						       : rise_of_word(words, source.index);
-
-		if (rise.value == 0 && rise.enabled == 0)
-			continue;
-		row->fresh_columns |= UINT64_C(1) << i;
-		*fresh = (struct counts){ fresh->value + rise.value, fresh->enabled + rise.enabled,
-					  fresh->running + rise.running };
-	}
-	collect_culprits(tree, account, row, words[WORD_UNLISTED]);
-}
-
-/* Each exchange waits for the loads before it, so cache misses would come one at a time. */
-static void prefetch_account(const struct cgroup_tree *tree, uint32_t number)
-{
-	const char *account = (const char *)&tree->maps->accounts[number];
-
-	for (size_t offset = 0; offset < sizeof(struct account); offset += CACHE_LINE)
-		__builtin_prefetch(account + offset);
-	__builtin_prefetch(tree->rows[number]);
+	charges_collect(&rows, fixed, LENGTH(fixed));
+	charges_collect(&rows, tree->used, tree->used_count);
+	for (size_t i = 0; i < tree->used_count; i++)
+		if (tree->states[tree->used[i]] == ACCOUNT_SETTLED)
+			charges_collect_all(&rows, tree->used[i]);
 }
 
 static void release_settled_accounts(struct cgroup_tree *tree)
@@ -404,7 +342,8 @@ static void release_settled_accounts(struct cgroup_tree *tree)
 			tree->used[kept++] = account;
 			continue;
 		}
-		TAKE(tree->rows[account])->users--;
+		drop_user(tree, account);
+		tree->rows[account] = NULL;
 		tree->unused[tree->unused_given++ % ATTRIBUTION_ACCOUNTS] = account;
 	}
 	tree->used_count = kept;
@@ -419,13 +358,7 @@ void cgroup_tree_collect(struct cgroup_tree *tree)
 	tree->closing = 0;
 	tree->settled_cpus = false;
 	take_notices(tree, MOST_NOTICES);
-	for (uint32_t account = 0; account < ACCOUNT_FIRST_FREE; account++)
-		collect_account(tree, account);
-	for (size_t i = 0; i < tree->used_count; i++) {
-		if (i + PREFETCH_DISTANCE < tree->used_count)
-			prefetch_account(tree, tree->used[i + PREFETCH_DISTANCE]);
-		collect_account(tree, tree->used[i]);
-	}
+	collect_accounts(tree);
 	release_settled_accounts(tree);
 	if (tree->without_account > 0 && count_unused(tree) > 0 &&
 	    tree->overflow < MOST_OVERFLOWING / 2)
@@ -477,8 +410,8 @@ void cgroup_tree_free(struct cgroup_tree *tree)
 		return;
 	for (size_t account = 0; account < ATTRIBUTION_ACCOUNTS; account++)
 		if (tree->rows[account])
-			tree->rows[account]->users -=
-				account == ACCOUNT_OVERFLOW ? tree->overflow : 1;
+			cgroup_table_drop_users(tree->context.table, tree->rows[account],
+						account == ACCOUNT_OVERFLOW ? tree->overflow : 1);
 	tdestroy(tree->nodes, free);
 	event_free(tree->notices);
 	free(tree->mount);

@@ -1,18 +1,11 @@
-/* Gives each matched cgroup an account, and moves what that was charged to the cgroup's row. */
+/* Follows the cgroups that come and go, and gives each matched one an account and a row. */
 #pragma once
 
 #include <event2/event.h>
 
-#include "daemon/collect/cgroup/waits.h"
-#include "daemon/kernel/attribution.h"
+#include "daemon/collect/cgroup/charges.h"
 
 struct cgroup_tree;
-
-/* Where a column of the table is in an account. */
-struct column_source {
-	bool is_counter; /* `index` is that of a charge, and else of a word */
-	unsigned index;
-};
 
 /* All of it outlives the tree. */
 struct tree_context {

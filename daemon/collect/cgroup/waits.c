@@ -11,7 +11,8 @@
  */
 #define SMALL_WAIT (2 * MILLISECOND)
 #define SMALL_WAITS_ADMITTED_EVERY MINUTE
-#define FEW_CULPRITS 4 /* up to which a row takes any */
+/* A row takes any up to this many, and no more until it has lately waited for SMALL_WAIT. */
+#define FEW_CULPRITS 4
 
 /* In half-lives. A pair that has not waited for so long gives up its place. */
 enum {
@@ -97,20 +98,29 @@ static struct pair_total *lightest_pair(const struct victim_pairs *victim)
 	return lightest;
 }
 
+static size_t room_for_culprits(const struct victim_pairs *victim, uint64_t waited)
+{
+	for (size_t i = 0; i < victim->count; i++)
+		waited += victim->pairs[i]->weight;
+	return waited >= SMALL_WAIT ? CULPRITS_PER_ROW : FEW_CULPRITS;
+}
+
 /* A culprit that does not fit takes the place of one that has lately mattered less. */
 static struct pair_total *place_culprit(struct waits *waits, struct victim_pairs *victim,
 					struct culprit_time waited)
 {
-	struct pair_total *others = find_pair(victim, CULPRIT_OTHERS), *lightest = NULL;
-	bool fits =
-		victim->count - (others != NULL) < CULPRITS_PER_ROW && waits->named < PAIR_LIMIT;
-	bool is_admitted = waited.time >= SMALL_WAIT || victim->count < FEW_CULPRITS ||
-			   waits->admits_small_waits;
+	struct pair_total *others = find_pair(victim, CULPRIT_OTHERS);
+	size_t named = victim->count - (others != NULL);
+	bool is_admitted =
+		waited.time >= SMALL_WAIT || named < FEW_CULPRITS || waits->admits_small_waits;
 
-	if ((fits && is_admitted) || waited.culprit == CULPRIT_OTHERS)
+	if (waited.culprit == CULPRIT_OTHERS || !is_admitted)
+		return others ?: add_pair(waits, victim, CULPRIT_OTHERS);
+	if (named < room_for_culprits(victim, waited.time) && waits->named < PAIR_LIMIT)
 		return add_pair(waits, victim, waited.culprit);
-	if (is_admitted)
-		lightest = lightest_pair(victim);
+
+	struct pair_total *lightest = lightest_pair(victim);
+
 	if (!lightest || lightest->weight >= waited.time)
 		return others ?: add_pair(waits, victim, CULPRIT_OTHERS);
 	drop_pair(waits, lightest);
@@ -283,8 +293,7 @@ static struct schema *describe_waits(const struct waits *waits, const struct sch
 static void write_pair(struct frame *frame, struct pair_total *pair)
 {
 	frame_table_set(&frame->tables[TABLE_WAITS], pair->position,
-			(struct cell){ .total = pair->total, .state = CELL_COUNTING },
-			frame->sweeps);
+			&(struct cell){ .total = pair->total, .state = CELL_COUNTING });
 	pair->has_risen = false;
 }
 
