@@ -1,5 +1,7 @@
 #include "daemon/frame/schema.h"
 
+#include "base/lookup.h"
+
 uint64_t column_new_id(void)
 {
 	static uint64_t last;
@@ -26,6 +28,7 @@ void schema_hold(const struct schema **holder, const struct schema *schema)
 		((struct schema *)schema)->holders++;
 	*holder = schema;
 	if (old && --old->holders == 0) {
+		schema_hold(&old->base, NULL);
 		arena_free(&old->arena);
 		free(old);
 	}
@@ -57,4 +60,17 @@ struct fact *schema_add_fact(struct schema *schema, const char *name, const char
 
 	*fact = (struct fact){ .name = name, .help = help, .value = value };
 	return fact;
+}
+
+static int compare_with_row(const void *key, const void *row)
+{
+	return compare_u64(key, &((const struct row *)row)->key);
+}
+
+size_t schema_find_row(const struct schema *schema, uint64_t key)
+{
+	const struct row *row = bsearch(&key, schema->rows.items, schema->rows.count, sizeof(*row),
+					compare_with_row);
+
+	return row ? (size_t)(row - schema->rows.items) : NOT_FOUND;
 }

@@ -1,5 +1,5 @@
 /*
- * A schema says what the cells of one table mean. It owns all that it points to, and never changes
+ * A schema says what the cells of one table mean. It holds all that it points to, and never changes
  * once a frame has it. A new plan, or a new row, makes a new schema.
  */
 #pragma once
@@ -148,6 +148,7 @@ struct fact {
 
 struct schema {
 	struct arena arena;
+	const struct schema *base; /* held, since this one points into its arena too; or NULL */
 	unsigned holders;
 	uint64_t serial;
 	const char *name;     /* of its rows, in the plural */
@@ -184,6 +185,9 @@ static inline const struct row *schema_row_of(const struct schema *schema, size_
 {
 	return &schema->rows.items[schema->row_of_cell[cell]];
 }
+
+/* The position of the row with that key, or NOT_FOUND. */
+size_t schema_find_row(const struct schema *schema, uint64_t key);
 
 uint64_t column_new_id(void);
 

@@ -7,8 +7,9 @@
 
 enum {
 	ATTRIBUTION_EVENTS = 32,
-	ATTRIBUTION_ACCOUNTS = 8192,
-	ATTRIBUTION_CGROUPS = 12288, /* that have an account, of their own or shared */
+	ATTRIBUTION_ACCOUNTS = 8192, /* at most; see attribution_account_count() */
+	ATTRIBUTION_CGROUPS = 8192,  /* that have an account, of their own or shared */
+	ATTRIBUTION_THREADS = 12288, /* the same, where tasks are followed */
 	ATTRIBUTION_SPARES = 3072,
 	ATTRIBUTION_RING_SIZE = 512 << 10,
 	ATTRIBUTION_PATH_SIZE = 1024, /* the kernel's TRACE_CGROUP_PATH_LEN */

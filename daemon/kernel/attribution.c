@@ -23,7 +23,7 @@ enum {
 /* An LRU map sets aside up to 128 entries for each CPU. */
 enum {
 	THROTTLES_PER_CPU = 256,
-	FEWEST_THROTTLES = 2048
+	FEWEST_THROTTLES = 512
 };
 
 /* Places for the threads that are running or waiting at about one time. */
@@ -70,9 +70,10 @@ static uint32_t count_waiters(size_t cpus)
 	return count;
 }
 
-static int load(struct attribution *attribution, const char *object, size_t cpus, bool has_cgroups)
+/* `holders` is how many cgroups or threads may have an account. */
+static int load(struct attribution *attribution, const char *object, size_t cpus, uint32_t holders)
 {
-	size_t accounts = has_cgroups ? ATTRIBUTION_ACCOUNTS : ACCOUNT_FIRST_FREE;
+	size_t accounts = holders > 0 ? attribution_account_count(cpus) : ACCOUNT_FIRST_FREE;
 	size_t charges = accounts * attribution->events, page = attribution->page;
 	uint32_t waiters = count_waiters(cpus);
 	struct bpf_request request = {
@@ -83,8 +84,7 @@ static int load(struct attribution *attribution, const char *object, size_t cpus
 			   [NOTICES] = { .name = "notices" },
 			   [COUNTERS] = { .name = "counters",
 					  .entries = cpus * attribution->events },
-			   [ACCOUNT_OF] = { .name = "account_of",
-					    .entries = has_cgroups ? ATTRIBUTION_CGROUPS : 1 },
+			   [ACCOUNT_OF] = { .name = "account_of", .entries = holders ?: 1 },
 			   [THROTTLES] = { .name = "throttles",
 					   .entries = FEWEST_THROTTLES + cpus * THROTTLES_PER_CPU },
 			   [WAITERS] = { .name = "waiters", .entries = waiters },
@@ -118,6 +118,7 @@ static int load(struct attribution *attribution, const char *object, size_t cpus
 		.globals = attribution->globals.memory,
 		.cpus = attribution->cpus.memory,
 		.accounts = attribution->accounts.memory,
+		.account_count = accounts,
 		.cpu_accounts = (struct account *)attribution->accounts.memory + accounts,
 		.charges = attribution->charges.memory,
 	};
@@ -130,7 +131,7 @@ static int load(struct attribution *attribution, const char *object, size_t cpus
 	return 0;
 }
 
-static int create(const char *object, size_t events, size_t cpus, bool has_cgroups,
+static int create(const char *object, size_t events, size_t cpus, uint32_t holders,
 		  struct attribution **ret)
 {
 	struct attribution *attribution = xcalloc(1, sizeof(*attribution));
@@ -138,7 +139,7 @@ static int create(const char *object, size_t events, size_t cpus, bool has_cgrou
 
 	attribution->events = events;
 	attribution->page = (size_t)getpagesize();
-	r = load(attribution, object, cpus, has_cgroups);
+	r = load(attribution, object, cpus, holders);
 	if (r < 0)
 		attribution_free(TAKE(attribution));
 	*ret = attribution;
@@ -147,12 +148,12 @@ static int create(const char *object, size_t events, size_t cpus, bool has_cgrou
 
 int attribution_new(size_t events, size_t cpus, bool has_cgroups, struct attribution **ret)
 {
-	return create("attribution", events, cpus, has_cgroups, ret);
+	return create("attribution", events, cpus, has_cgroups ? ATTRIBUTION_CGROUPS : 0, ret);
 }
 
 int attribution_new_for_tasks(size_t cpus, struct attribution **ret)
 {
-	int r = create("task_attribution", 1, cpus, true, ret);
+	int r = create("task_attribution", 1, cpus, ATTRIBUTION_THREADS, ret);
 
 	if (r == 0)
 		(*ret)->maps.globals->follows_tasks = true;

@@ -17,9 +17,17 @@ struct attribution_maps {
 	struct attribution_globals *globals;
 	struct attribution_cpu *cpus;
 	struct account *accounts;
+	size_t account_count;
 	struct account *cpu_accounts;
 	struct charge *charges; /* of each account in turn */
 };
+
+/* Each takes some 400 bytes. The fewest leave room for a full table of cgroups, and a few spares.
+ */
+static inline size_t attribution_account_count(size_t cpus)
+{
+	return MIN(MAX(cpus * 512, 4608), ATTRIBUTION_ACCOUNTS);
+}
 
 /*
  * Returns 0 or -errno. No CPU charges anything until it is given counters. Without `has_cgroups`

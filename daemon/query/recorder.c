@@ -8,8 +8,8 @@
 #define SHARED_TIMELINE_LIMIT ((size_t)32 << 20)
 /* If the wall clock is off by more than this, it was set or the machine slept. */
 #define CLOCK_TOLERANCE (250 * MILLISECOND)
-/* This leaves the disk over two of the ten seconds that a crash may cost. */
-#define FLUSH_INTERVAL (7500 * MILLISECOND)
+/* With ticks of a second, this leaves the disk two of the ten seconds that a crash may cost. */
+#define FLUSH_INTERVAL (8250 * MILLISECOND)
 /* A minute is summed unpacked, with a track for each row that its block has ever had. */
 #define MOST_ENDED_ROWS 8192
 #define LONGEST_BACKLOG 8
@@ -42,6 +42,7 @@ static void close_block(struct recorder *recorder, enum table_id table, enum res
 	add_time_to_minute(&recorder->tables[table]);
 	timeline_close(&recorder->history.timelines[table][resolution], store_of(recorder));
 	recorder->tables[table].tracks[resolution].count = 0;
+	recorder->tables[table].known_tracks[resolution].count = 0;
 }
 
 static void close_minute(struct recorder *recorder, enum table_id id)
@@ -65,6 +66,7 @@ static size_t find_tracks(struct recorder *recorder, enum table_id id, enum reso
 	struct timeline *timeline = &recorder->history.timelines[id][resolution];
 	struct table_recorder *table = &recorder->tables[id];
 	const struct schema *schema = table->schema;
+	const index_array *known = &table->known_tracks[resolution];
 	index_array *tracks = &table->tracks[resolution];
 
 	if (!timeline->open)
@@ -72,10 +74,15 @@ static size_t find_tracks(struct recorder *recorder, enum table_id id, enum reso
 			      (struct block_id){ recorder->stretch, id, resolution, table->time,
 						 table->time },
 			      &table->header, track_width(resolution, schema));
-	if (tracks->count == 0)
-		FOR_EACH(domain, &schema->levels.items[schema->history_level].domains)
-			*ARRAY_PUSH(NULL, tracks) =
-				domain->unused ? NOT_FOUND : timeline_track(timeline, domain);
+	if (tracks->count > 0)
+		return timeline->record_of_track.count;
+	FOR_EACH(domain, &schema->levels.items[schema->history_level].domains) {
+		size_t track = known->count > 0 ? known->items[tracks->count] : NOT_FOUND;
+
+		if (track == NOT_FOUND && !domain->unused)
+			track = timeline_track(timeline, domain);
+		*ARRAY_PUSH(NULL, tracks) = track;
+	}
 	return timeline->record_of_track.count;
 }
 
@@ -195,6 +202,29 @@ static bool update_statuses(struct table_recorder *table, const struct frame *fr
 	return changed;
 }
 
+/* Where two schemas have one base, a row that both have is described alike, and keeps its track. */
+static void keep_tracks(struct table_recorder *table, enum resolution resolution,
+			const struct schema *schema)
+{
+	index_array *tracks = &table->tracks[resolution], *known = &table->known_tracks[resolution];
+	size_t old = 0, old_count = tracks->count;
+
+	tracks->count = known->count = 0;
+	if (old_count == 0 || !schema->base || schema->base != table->schema->base)
+		return;
+
+	const struct row *old_rows = table->schema->rows.items;
+
+	FOR_EACH(row, &schema->rows) {
+		while (old < old_count && old_rows[old].key < row->key)
+			old++;
+
+		bool stays = old < old_count && old_rows[old].key == row->key;
+
+		*ARRAY_PUSH(NULL, known) = stays ? tracks->items[old] : NOT_FOUND;
+	}
+}
+
 /* Rows may come and go within a block. Other events, or other states of them, need a new one. */
 static void follow_schema(struct recorder *recorder, enum table_id id, const struct frame *frame)
 {
@@ -213,8 +243,9 @@ static void follow_schema(struct recorder *recorder, enum table_id id, const str
 		close_blocks(recorder, id);
 	text_free(&table->header);
 	table->header = header;
+	keep_tracks(table, TICKS, schema);
+	keep_tracks(table, MINUTES, schema);
 	schema_hold(&table->schema, schema);
-	table->tracks[TICKS].count = table->tracks[MINUTES].count = 0;
 }
 
 static void record_table(struct recorder *recorder, enum table_id id, struct window window,
@@ -305,6 +336,7 @@ void recorder_clear(struct recorder *recorder)
 		for (size_t resolution = 0; resolution < RESOLUTION_COUNT; resolution++) {
 			timeline_clear(&recorder->history.timelines[id][resolution]);
 			free(table->tracks[resolution].items);
+			free(table->known_tracks[resolution].items);
 		}
 		schema_hold(&table->schema, NULL);
 		text_free(&table->statuses);

@@ -11,6 +11,8 @@ struct table_recorder {
 	struct text header;
 	/* For each of its domains, the track in the open block; empty if that is to be found. */
 	index_array tracks[RESOLUTION_COUNT];
+	/* Those of them that an earlier schema had found, and NOT_FOUND for the rest; or empty. */
+	index_array known_tracks[RESOLUTION_COUNT];
 	struct backlog backlog;
 	uint64_t time; /* where its first tick starts */
 	struct tick tick;

@@ -30,6 +30,8 @@ enum statement {
 	LOAD_ALL,
 	DELETE_BLOCK,
 	INSERT_PART,
+	BEGIN,
+	COMMIT,
 	COUNT_PAGES,
 	COUNT_FREE_PAGES,
 	SUM_SIZES,
@@ -53,6 +55,8 @@ static const char *const statements[STATEMENT_COUNT] = {
 		" ORDER BY end_usec",
 	[DELETE_BLOCK] = "DELETE " SAME_BLOCK,
 	[INSERT_PART] = "INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	[BEGIN] = "BEGIN IMMEDIATE",
+	[COMMIT] = "COMMIT",
 	[COUNT_PAGES] = "PRAGMA page_count",
 	[COUNT_FREE_PAGES] = "PRAGMA freelist_count",
 	[SUM_SIZES] =
@@ -202,7 +206,9 @@ static uint64_t file_size(int folder, const char *name)
 static int open_connection(struct database *database, enum database_mode mode, struct error *error)
 {
 	static const char *const settings[] = {
-		[DATABASE_WRITE] = ("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 0;"
+		/* A short log is soon written over, which is cheaper to sync than one that grows.
+		 */
+		[DATABASE_WRITE] = ("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 128;"
 				    "PRAGMA secure_delete = OFF"),
 		[DATABASE_READ] = "BEGIN",
 		/* This keeps the index of the log in memory, and not in a file. */
@@ -422,7 +428,7 @@ bool database_is_writing(const struct database *database)
 
 int database_begin(struct database *database, struct error *error)
 {
-	int r = execute(database, "BEGIN IMMEDIATE", error);
+	int r = next_row(database, database->statements[BEGIN], error);
 
 	database->writing = r == 0;
 	return r;
@@ -430,7 +436,7 @@ int database_begin(struct database *database, struct error *error)
 
 int database_commit(struct database *database, struct error *error)
 {
-	int r = database->writing ? execute(database, "COMMIT", error) : 0;
+	int r = database->writing ? next_row(database, database->statements[COMMIT], error) : 0;
 
 	database->writing = false;
 	return r;

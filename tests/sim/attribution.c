@@ -71,12 +71,13 @@ int attribution_new(size_t events, size_t cpus, bool has_cgroups, struct attribu
 	attribution->notice_fd = fd;
 	attribution->globals.events = events;
 
-	size_t accounts = has_cgroups ? ATTRIBUTION_ACCOUNTS : ACCOUNT_FIRST_FREE;
+	size_t accounts = has_cgroups ? attribution_account_count(cpus) : ACCOUNT_FIRST_FREE;
 
 	attribution->maps = (struct attribution_maps){
 		.globals = &attribution->globals,
 		.cpus = xcalloc(cpus, sizeof(struct attribution_cpu)),
 		.accounts = xcalloc(accounts, sizeof(struct account)),
+		.account_count = accounts,
 		.cpu_accounts = xcalloc(cpus, sizeof(struct account)),
 		.charges = xcalloc(accounts * events, sizeof(struct charge)),
 	};

@@ -20,7 +20,7 @@ enum {
 	KEPT_FROM_SPARES = 256,
 	NOTICES_PER_TURN = 256,
 	MOST_NOTICES = ATTRIBUTION_RING_SIZE / 24,
-	MOST_OVERFLOWING = ATTRIBUTION_CGROUPS - ATTRIBUTION_ACCOUNTS,
+	MOST_OVERFLOWING = ATTRIBUTION_CGROUPS - CGROUP_LIMIT,
 	/* Any user with a delegated subtree can nest cgroups. Nothing past this is matched. */
 	PATH_LIMIT = ATTRIBUTION_PATH_SIZE - 2,
 };
@@ -393,7 +393,7 @@ struct cgroup_tree *cgroup_tree_new(struct event_base *loop, const char *mount,
 	tree->context = context;
 	tree->maps = attribution_maps(context.attribution);
 	tree->mount = xstrdup(mount);
-	for (unsigned account = ACCOUNT_FIRST_FREE; account < ATTRIBUTION_ACCOUNTS; account++)
+	for (unsigned account = ACCOUNT_FIRST_FREE; account < tree->maps->account_count; account++)
 		tree->unused[tree->unused_given++] = (uint16_t)account;
 	give_spares(tree);
 	tree->maps->globals->root = stat(mount, &root) == 0 ? root.st_ino : 0;

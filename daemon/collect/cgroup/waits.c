@@ -19,17 +19,6 @@ enum {
 	LONGEST_QUIET = 90
 };
 
-struct pair_total {
-	struct victim_pairs *victim; /* NULL once it is dropped */
-	uint64_t culprit;
-	uint64_t serial;
-	uint64_t total;
-	uint64_t weight;   /* its time, of which half is forgotten in each half-life */
-	uint32_t position; /* in the table */
-	uint16_t quiet;
-	bool has_risen;
-};
-
 struct victim_pairs {
 	uint64_t serial;
 	size_t count;
@@ -58,7 +47,7 @@ static struct pair_total *add_pair(struct waits *waits, struct victim_pairs *vic
 {
 	struct pair_total *pair = xmalloc(sizeof(*pair));
 
-	*pair = (struct pair_total){ victim, culprit, .serial = ++waits->serials };
+	*pair = (struct pair_total){ victim, victim->serial, culprit, .serial = ++waits->serials };
 	victim->culprits[victim->count] = culprit;
 	victim->pairs[victim->count++] = *ARRAY_PUSH(NULL, &waits->pairs) = pair;
 	waits->named += culprit != CULPRIT_OTHERS;
@@ -149,33 +138,21 @@ void waits_add(struct waits *waits, const struct cgroup_row *row,
 	}
 }
 
-static int compare_with_row(const void *serial, const void *row)
-{
-	return compare_u64(serial, &((const struct row *)row)->key);
-}
-
-/* NOT_FOUND for what is no row, or has left the table. */
-static size_t position_of(const struct schema *cgroups, uint64_t serial)
-{
-	const struct row *row = bsearch(&serial, cgroups->rows.items, cgroups->rows.count,
-					sizeof(*row), compare_with_row);
-
-	return row ? (size_t)(row - cgroups->rows.items) : NOT_FOUND;
-}
-
-/* `cgroups` is NULL if none has left. */
-static bool is_over(const struct pair_total *pair, const struct schema *cgroups)
+/* The rows of a pair that has been described can only have left with a new schema. */
+static bool is_over(const struct pair_total *pair, const struct schema *cgroups,
+		    bool has_new_cgroups)
 {
 	if (pair->quiet > LONGEST_QUIET)
 		return true;
-	if (!cgroups)
+	if (pair->key && !has_new_cgroups)
 		return false;
-	if (pair->culprit < CULPRIT_IDLE && position_of(cgroups, pair->culprit) == NOT_FOUND)
+	if (pair->culprit < CULPRIT_IDLE && schema_find_row(cgroups, pair->culprit) == NOT_FOUND)
 		return true;
-	return position_of(cgroups, pair->victim->serial) == NOT_FOUND;
+	return schema_find_row(cgroups, pair->row) == NOT_FOUND;
 }
 
-static void age_pairs(struct waits *waits, const struct schema *new_cgroups, bool halves)
+static void age_pairs(struct waits *waits, const struct schema *cgroups, bool has_new_cgroups,
+		      bool halves)
 {
 	size_t kept = 0;
 
@@ -185,7 +162,7 @@ static void age_pairs(struct waits *waits, const struct schema *new_cgroups, boo
 
 		pair->weight >>= halves;
 		pair->quiet += halves;
-		if (victim && !is_over(pair, new_cgroups)) {
+		if (victim && !is_over(pair, cgroups, has_new_cgroups)) {
 			pair->position = kept;
 			waits->pairs.items[kept++] = pair;
 			continue;
@@ -199,95 +176,6 @@ static void age_pairs(struct waits *waits, const struct schema *new_cgroups, boo
 		free(pair);
 	}
 	waits->pairs.count = kept;
-}
-
-/* The keys of the cgroups, copied into the new schema as its pairs need them. */
-struct keys {
-	struct schema *schema;
-	const struct schema *cgroups;
-	const char **copies;
-};
-
-static const char *key_of(struct keys keys, uint64_t serial)
-{
-	if (serial >= CULPRIT_IDLE)
-		return serial == CULPRIT_IDLE ? IDLE_ROW : OTHER_CULPRITS;
-
-	size_t position = position_of(keys.cgroups, serial);
-
-	if (!keys.copies[position])
-		keys.copies[position] = schema_copy_string(
-			keys.schema, keys.cgroups->levels.items->domains.items[position].key);
-	return keys.copies[position];
-}
-
-static struct domain describe_pair(struct keys keys, const struct pair_total *pair)
-{
-	struct arena *arena = &keys.schema->arena;
-	const char *victim = key_of(keys, pair->victim->serial);
-	const char *culprit = key_of(keys, pair->culprit);
-	const struct label labels[] = { { "cgroup", victim, LABEL_TEXT },
-					{ "culprit", culprit, LABEL_TEXT } };
-	char *key = ARENA_NEW(arena, char, strlen(victim) + strlen(culprit) + 2);
-
-	stpcpy(stpcpy(stpcpy(key, victim), "\n"), culprit);
-	return (struct domain){
-		.key = key,
-		.name = key,
-		.cpus = "",
-		.labels = { arena_copy(arena, labels, sizeof(labels)), LENGTH(labels),
-			    LENGTH(labels) },
-	};
-}
-
-static struct schema *new_schema(void)
-{
-	struct schema *schema = schema_new("waits");
-
-	ARRAY_PUSH(&schema->arena, &schema->levels)->name = "wait";
-	schema->has_names = schema->times_are_run_time = schema->is_sparse = true;
-	return schema;
-}
-
-struct schema *describe_no_waits(void)
-{
-	struct schema *schema = new_schema();
-
-	schema->status = (struct status){ STATE_UNSUPPORTED, "cgroups have no wait-time", NULL };
-	return schema;
-}
-
-static struct schema *describe_waits(const struct waits *waits, const struct schema *cgroups)
-{
-	struct schema *schema = new_schema();
-	struct schema_level *level = schema->levels.items;
-	size_t count = waits->pairs.count;
-	uint32_t *positions = ARENA_NEW(&schema->arena, uint32_t, count);
-	AUTO_FREE const char **copies = xcalloc(cgroups->rows.count, sizeof(*copies));
-	struct schema_event *event =
-		describe_event(schema, waits->plan, waits->plan->wait_event, "");
-
-	schema->configured = true;
-	schema->row_of_cell = level->domain_of_row = positions;
-	schema->cell_count = schema->rows.count = level->domains.count = level->online = count;
-	schema->rows.items = ARENA_NEW(&schema->arena, struct row, count);
-	level->domains.items = ARENA_NEW(&schema->arena, struct domain, count);
-	for (size_t i = 0; i < count; i++) {
-		const struct pair_total *pair = waits->pairs.items[i];
-
-		positions[i] = (uint32_t)i;
-		schema->rows.items[i] = (struct row){ .key = pair->serial, .online = true };
-		level->domains.items[i] =
-			describe_pair((struct keys){ schema, cgroups, copies }, pair);
-	}
-	*ARRAY_PUSH(&schema->arena, &schema->columns) =
-		(struct column){ .id = waits->column, .count = count };
-	*ARRAY_PUSH(&schema->arena, &event->columns) = 0;
-	event->help = "Time that a cgroup's tasks waited while the culprit's had the CPU.";
-	event->series = NULL;
-	event->peak = false;
-	event->levels = 1;
-	return schema;
 }
 
 static void write_pair(struct frame *frame, struct pair_total *pair)
@@ -308,7 +196,7 @@ void waits_collect(struct waits *waits, struct frame *frame, bool has_new_cgroup
 	if (halves)
 		waits->halved_at = now;
 	if (halves || has_new_cgroups || waits->changed)
-		age_pairs(waits, has_new_cgroups || waits->changed ? cgroups : NULL, halves);
+		age_pairs(waits, cgroups, has_new_cgroups, halves);
 	if (waits->changed) {
 		waits->column = waits->column ?: column_new_id();
 		schema_hold(&table->schema, describe_waits(waits, cgroups));
@@ -333,5 +221,6 @@ void waits_clear(struct waits *waits)
 	free(waits->pairs.items);
 	free(waits->risen.items);
 	tdestroy(waits->victims, free);
+	schema_hold(&waits->names, NULL);
 	*waits = (struct waits){ 0 };
 }

@@ -13,7 +13,20 @@ enum {
 #define CULPRIT_OTHERS UINT64_MAX
 #define CULPRIT_IDLE (UINT64_MAX - 1)
 
-struct victim_pairs;
+struct pair_total {
+	struct victim_pairs *victim; /* NULL once it is dropped */
+	uint64_t row;		     /* the victim's serial */
+	uint64_t culprit;
+	uint64_t serial;
+	uint64_t total;
+	uint64_t weight;   /* its time, of which half is forgotten in each half-life */
+	uint32_t position; /* in the table */
+	uint16_t quiet;
+	bool has_risen;
+	/* In the waits' `names`, or NULL until a schema has the pair. */
+	const char *key;
+	struct label *labels;
+};
 
 /* Starts zeroed. */
 struct waits {
@@ -26,6 +39,8 @@ struct waits {
 	size_t named;			  /* the pairs that count against the limit */
 	uint64_t serials;
 	uint64_t column;
+	const struct schema *names; /* only its arena is used, for what all the schemas share */
+	size_t names_count;	    /* of the pairs that are described in it */
 	uint64_t halved_at;
 	bool admits_small_waits;
 	uint64_t admitted_at; /* when that was last set */
@@ -43,3 +58,6 @@ void waits_add(struct waits *waits, const struct cgroup_row *row,
 void waits_collect(struct waits *waits, struct frame *frame, bool has_new_cgroups, uint64_t now);
 /* Drops all pairs. */
 void waits_clear(struct waits *waits);
+
+/* describe_waits.c */
+struct schema *describe_waits(struct waits *waits, const struct schema *cgroups);
