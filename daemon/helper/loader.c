@@ -9,6 +9,7 @@
 
 EMBED_BYTES(attribution_elf, BPF_BUILD "/attribution.bpf.o");
 EMBED_BYTES(batch_elf, BPF_BUILD "/batch.bpf.o");
+EMBED_BYTES(more_accounts_elf, BPF_BUILD "/more_accounts.bpf.o");
 EMBED_BYTES(peek_elf, BPF_BUILD "/peek.bpf.o");
 
 /* A row for each daemon/kernel/NAME.bpf.c. Its hooks are attached on loading. */
@@ -29,6 +30,7 @@ static const struct built_in {
 	  true,
 	  { "on_switch", "on_migrate", "on_fork", "on_free" } },
 	{ "batch", batch_elf, batch_elf_end, false, { NULL } },
+	{ "more_accounts", more_accounts_elf, more_accounts_elf_end, false, { NULL } },
 	{ "peek", peek_elf, peek_elf_end, true, { NULL } },
 };
 

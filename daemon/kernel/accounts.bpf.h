@@ -1,14 +1,26 @@
 /* Part of attribution.bpf.c: which account a task has, and how an amount gets there. */
 #pragma once
 
-#include "daemon/kernel/attribution.bpf.h"
-#include "daemon/kernel/types.bpf.h"
+#include "daemon/kernel/more_accounts.bpf.h"
 
 /* The daemon sizes these. */
 MAP(cpus, ARRAY, BPF_F_MMAPABLE, sizeof(__u32), sizeof(struct attribution_cpu), 1);
+MAP(cpu_accounts, ARRAY, BPF_F_MMAPABLE, sizeof(__u32), sizeof(struct account), 1);
 MAP(accounts, ARRAY, BPF_F_MMAPABLE, sizeof(__u32), sizeof(struct account), 1);
 MAP(charges, ARRAY, BPF_F_MMAPABLE, sizeof(__u32), sizeof(struct charge), 1);
 MAP(account_of, HASH, 0, sizeof(__u64), sizeof(__u32), 1);
+
+#define PLACE_FOR_MAP(name, inner)                        \
+	struct {                                          \
+		__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS); \
+		__uint(key_size, sizeof(__u32));          \
+		__uint(value_size, sizeof(int));          \
+		__uint(max_entries, 1);                   \
+		__array(values, inner);                   \
+	} name SEC(".maps")
+
+PLACE_FOR_MAP(more_accounts, struct accounts_map);
+PLACE_FOR_MAP(more_charges, struct charges_map);
 
 struct attribution_globals globals = { 0 };
 
@@ -32,6 +44,28 @@ static __always_inline struct attribution_cpu *find_cpu(__u32 number)
 static __always_inline struct attribution_cpu *this_cpu(void)
 {
 	return find_cpu(bpf_get_smp_processor_id());
+}
+
+static __always_inline void *find_in(void *map, __u32 position)
+{
+	return map ? bpf_map_lookup_elem(map, &position) : 0;
+}
+
+static __always_inline struct account *find_account(__u32 number)
+{
+	if (number < FIRST_ACCOUNTS)
+		return find_in(&accounts, number);
+	if (number >= ATTRIBUTION_ACCOUNTS)
+		return find_in(&cpu_accounts, number - ATTRIBUTION_ACCOUNTS);
+	return find_in(find_in(&more_accounts, 0), number - FIRST_ACCOUNTS);
+}
+
+static __always_inline struct charge *find_charge(__u32 account, __u32 event)
+{
+	if (account < FIRST_ACCOUNTS)
+		return find_in(&charges, account * globals.events + event);
+	return find_in(find_in(&more_charges, 0),
+		       (account - FIRST_ACCOUNTS) * globals.events + event);
 }
 
 /* With no place free, the smallest culprit makes way for a larger one. */
@@ -62,8 +96,7 @@ GLOBAL int deposit(__u32 key, __u64 amount)
 	__u64 field = key & ((1 << FIELD_BITS) - 1);
 
 	if (field >= FIELD_COUNTS && field < FIELD_CULPRITS) {
-		__u32 position = number * globals.events + field % ATTRIBUTION_EVENTS;
-		struct charge *charge = bpf_map_lookup_elem(&charges, &position);
+		struct charge *charge = find_charge(number, field % ATTRIBUTION_EVENTS);
 
 		if (charge)
 			__sync_fetch_and_add(
@@ -71,7 +104,7 @@ GLOBAL int deposit(__u32 key, __u64 amount)
 		return 0;
 	}
 
-	struct account *account = bpf_map_lookup_elem(&accounts, &number);
+	struct account *account = find_account(number);
 
 	/* The verifier must see the bound on the very register that indexes. */
 	__asm__ volatile("" : "+r"(field));

@@ -7,11 +7,12 @@
 
 enum {
 	ATTRIBUTION_EVENTS = 32,
-	ATTRIBUTION_ACCOUNTS = 8192, /* at most; see attribution_account_count() */
+	ATTRIBUTION_ACCOUNTS = 8192,
+	FIRST_ACCOUNTS = 1792,	     /* the rest take no memory until the daemon adds them */
 	ATTRIBUTION_CGROUPS = 8192,  /* that have an account, of their own or shared */
 	ATTRIBUTION_THREADS = 12288, /* the same, where tasks are followed */
 	ATTRIBUTION_SPARES = 3072,
-	ATTRIBUTION_RING_SIZE = 512 << 10,
+	ATTRIBUTION_RING_SIZE = 256 << 10,
 	ATTRIBUTION_PATH_SIZE = 1024, /* the kernel's TRACE_CGROUP_PATH_LEN */
 };
 
@@ -39,7 +40,8 @@ enum {
 
 #define CULPRIT_TIME_MASK ((1ULL << CULPRIT_SHIFT) - 1)
 
-/* The kernel adds to each word, and the daemon exchanges it for zero. Each CPU has one too. */
+/* The kernel adds to each word, and the daemon exchanges it for zero. Each CPU has one too,
+ * with a number from ATTRIBUTION_ACCOUNTS on. */
 struct account {
 	__u64 words[WORD_COUNT];
 	/* Time waited behind an account, with 1 + its number above CULPRIT_SHIFT. 0 if free. */

@@ -6,8 +6,11 @@
 /* The object's parts. */
 enum {
 	CPUS,
+	CPU_ACCOUNTS,
 	ACCOUNTS,
 	CHARGES,
+	MORE_ACCOUNTS,
+	MORE_CHARGES,
 	GLOBALS,
 	NOTICES,
 	COUNTERS,
@@ -38,10 +41,9 @@ struct attribution {
 	struct attribution_maps maps;
 	size_t events;
 	size_t page;
-	struct mapping {
-		void *memory;
-		size_t size;
-	} cpus, accounts, charges, globals, consumed, produced;
+	uint64_t *consumed; /* of the ring */
+	const uint64_t *produced;
+	ARRAY(struct iovec) mappings;
 };
 
 static int part(const struct attribution *attribution, size_t position)
@@ -49,16 +51,47 @@ static int part(const struct attribution *attribution, size_t position)
 	return attribution->parts.items[position];
 }
 
-static bool share(struct mapping *mapping, int map, size_t size, int protection, size_t offset)
+/* Returns NULL with errno set. */
+static void *share(struct attribution *attribution, int map, size_t size, int protection,
+		   size_t offset)
 {
-	*mapping = (struct mapping){ bpf_share(map, size, protection, offset), size };
-	return mapping->memory;
+	void *memory = bpf_share(map, size, protection, offset);
+
+	if (memory)
+		*ARRAY_PUSH(NULL, &attribution->mappings) = (struct iovec){ memory, size };
+	return memory;
 }
 
-static void unmap(const struct mapping *mapping)
+static void *share_array(struct attribution *attribution, int map, size_t count, size_t size)
 {
-	if (mapping->memory)
-		munmap(mapping->memory, mapping->size);
+	return share(attribution, map, count * size, PROT_READ | PROT_WRITE, 0);
+}
+
+/* The ring's data is mapped twice over, so that a record never wraps. */
+static int share_maps(struct attribution *attribution, size_t cpus, size_t accounts)
+{
+	const int *parts = attribution->parts.items;
+	struct attribution_maps *maps = &attribution->maps;
+	size_t page = attribution->page;
+
+	*maps = (struct attribution_maps){
+		.globals = share_array(attribution, parts[GLOBALS], 1, sizeof(*maps->globals)),
+		.cpus = share_array(attribution, parts[CPUS], cpus, sizeof(*maps->cpus)),
+		.cpu_accounts =
+			share_array(attribution, parts[CPU_ACCOUNTS], cpus, sizeof(struct account)),
+		.account_count = accounts,
+		.accounts =
+			share_array(attribution, parts[ACCOUNTS], accounts, sizeof(struct account)),
+		.charges = share_array(attribution, parts[CHARGES], accounts * attribution->events,
+				       sizeof(struct charge)),
+	};
+	attribution->consumed = share_array(attribution, parts[NOTICES], 1, page);
+	attribution->produced = share(attribution, parts[NOTICES], page + 2 * ATTRIBUTION_RING_SIZE,
+				      PROT_READ, page);
+	if (!maps->globals || !maps->cpus || !maps->cpu_accounts || !maps->accounts ||
+	    !maps->charges || !attribution->consumed || !attribution->produced)
+		return -errno;
+	return 0;
 }
 
 static uint32_t count_waiters(size_t cpus)
@@ -73,13 +106,16 @@ static uint32_t count_waiters(size_t cpus)
 /* `holders` is how many cgroups or threads may have an account. */
 static int load(struct attribution *attribution, const char *object, size_t cpus, uint32_t holders)
 {
-	size_t accounts = holders > 0 ? attribution_account_count(cpus) : ACCOUNT_FIRST_FREE;
-	size_t charges = accounts * attribution->events, page = attribution->page;
+	size_t accounts = holders > 0 ? FIRST_ACCOUNTS : ACCOUNT_FIRST_FREE;
+	size_t charges = accounts * attribution->events;
 	uint32_t waiters = count_waiters(cpus);
 	struct bpf_request request = {
 		.parts = { [CPUS] = { .name = "cpus", .entries = cpus },
-			   [ACCOUNTS] = { .name = "accounts", .entries = accounts + cpus },
+			   [CPU_ACCOUNTS] = { .name = "cpu_accounts", .entries = cpus },
+			   [ACCOUNTS] = { .name = "accounts", .entries = accounts },
 			   [CHARGES] = { .name = "charges", .entries = charges },
+			   [MORE_ACCOUNTS] = { .name = "more_accounts" },
+			   [MORE_CHARGES] = { .name = "more_charges" },
 			   [GLOBALS] = { .name = ".bss" },
 			   [NOTICES] = { .name = "notices" },
 			   [COUNTERS] = { .name = "counters",
@@ -93,39 +129,17 @@ static int load(struct attribution *attribution, const char *object, size_t cpus
 			   [SETTLE_IF_IDLE] = { .name = "settle_if_idle" },
 			   [DRAIN] = { .name = "drain" } },
 	};
-	const int *parts = attribution->parts.items, writable = PROT_READ | PROT_WRITE;
 
 	memccpy(request.object, object, '\0', sizeof(request.object));
 
-	int r = bpf_load(&request, &attribution->parts);
+	int r = bpf_load(&request, &attribution->parts) ?: share_maps(attribution, cpus, accounts);
 
 	if (r < 0)
 		return r;
-	/* The ring's data is mapped twice over, so that a record never wraps. */
-	if (!share(&attribution->cpus, parts[CPUS], cpus * sizeof(struct attribution_cpu), writable,
-		   0) ||
-	    !share(&attribution->accounts, parts[ACCOUNTS],
-		   (accounts + cpus) * sizeof(struct account), writable, 0) ||
-	    !share(&attribution->charges, parts[CHARGES], charges * sizeof(struct charge), writable,
-		   0) ||
-	    !share(&attribution->globals, parts[GLOBALS], sizeof(struct attribution_globals),
-		   writable, 0) ||
-	    !share(&attribution->consumed, parts[NOTICES], page, writable, 0) ||
-	    !share(&attribution->produced, parts[NOTICES], page + 2 * ATTRIBUTION_RING_SIZE,
-		   PROT_READ, page))
-		return -errno;
-	attribution->maps = (struct attribution_maps){
-		.globals = attribution->globals.memory,
-		.cpus = attribution->cpus.memory,
-		.accounts = attribution->accounts.memory,
-		.account_count = accounts,
-		.cpu_accounts = (struct account *)attribution->accounts.memory + accounts,
-		.charges = attribution->charges.memory,
-	};
 	attribution->maps.globals->events = attribution->events;
 	attribution->maps.globals->waiter_mask = waiters - 1;
 	for (size_t cpu = 0; cpu < cpus; cpu++) {
-		attribution->maps.cpus[cpu].own_account = accounts + cpu;
+		attribution->maps.cpus[cpu].own_account = ATTRIBUTION_ACCOUNTS + cpu;
 		attribution->maps.cpus[cpu].first_slot = cpu * attribution->events;
 	}
 	return 0;
@@ -160,6 +174,32 @@ int attribution_new_for_tasks(size_t cpus, struct attribution **ret)
 	return r;
 }
 
+int attribution_add_accounts(struct attribution *attribution)
+{
+	uint32_t accounts = ATTRIBUTION_ACCOUNTS - FIRST_ACCOUNTS;
+	uint32_t charges = accounts * attribution->events;
+	const struct bpf_request request = {
+		.object = "more_accounts",
+		.parts = { { "accounts", accounts }, { "charges", charges } },
+	};
+	struct attribution_maps *maps = &attribution->maps;
+	AUTO_DESCRIPTORS struct descriptors more = { 0 };
+	int r = bpf_load(&request, &more);
+
+	r = r ?: bpf_set_descriptor(part(attribution, MORE_ACCOUNTS), 0, more.items[0]);
+	r = r ?: bpf_set_descriptor(part(attribution, MORE_CHARGES), 0, more.items[1]);
+	if (r < 0)
+		return r;
+	maps->more_accounts =
+		share_array(attribution, more.items[0], accounts, sizeof(struct account));
+	maps->more_charges =
+		share_array(attribution, more.items[1], charges, sizeof(struct charge));
+	if (!maps->more_accounts || !maps->more_charges)
+		return -errno;
+	maps->account_count = ATTRIBUTION_ACCOUNTS;
+	return 0;
+}
+
 const struct attribution_maps *attribution_maps(const struct attribution *attribution)
 {
 	return &attribution->maps;
@@ -169,12 +209,9 @@ void attribution_free(struct attribution *attribution)
 {
 	if (!attribution)
 		return;
-	unmap(&attribution->cpus);
-	unmap(&attribution->accounts);
-	unmap(&attribution->charges);
-	unmap(&attribution->globals);
-	unmap(&attribution->consumed);
-	unmap(&attribution->produced);
+	FOR_EACH(mapping, &attribution->mappings)
+		munmap(mapping->iov_base, mapping->iov_len);
+	free(attribution->mappings.items);
 	descriptors_close(&attribution->parts);
 	free(attribution);
 }
@@ -258,8 +295,8 @@ int attribution_notice_fd(const struct attribution *attribution)
 
 bool attribution_next_notice(struct attribution *attribution, struct cgroup_notice *ret)
 {
-	uint64_t *consumed = attribution->consumed.memory;
-	const uint64_t *produced = attribution->produced.memory;
+	uint64_t *consumed = attribution->consumed;
+	const uint64_t *produced = attribution->produced;
 
 	if (*consumed == __atomic_load_n(produced, __ATOMIC_ACQUIRE))
 		return false;

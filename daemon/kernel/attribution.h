@@ -16,17 +16,26 @@ struct attribution;
 struct attribution_maps {
 	struct attribution_globals *globals;
 	struct attribution_cpu *cpus;
-	struct account *accounts;
-	size_t account_count;
 	struct account *cpu_accounts;
-	struct charge *charges; /* of each account in turn */
+	size_t account_count;
+	struct account *accounts, *more_accounts;
+	struct charge *charges, *more_charges; /* of each account in turn */
 };
 
-/* Each takes some 400 bytes. The fewest leave room for a full table of cgroups, and a few spares.
- */
-static inline size_t attribution_account_count(size_t cpus)
+static inline struct account *attribution_account(const struct attribution_maps *maps,
+						  size_t number)
 {
-	return MIN(MAX(cpus * 512, 4608), ATTRIBUTION_ACCOUNTS);
+	if (number < FIRST_ACCOUNTS)
+		return &maps->accounts[number];
+	return &maps->more_accounts[number - FIRST_ACCOUNTS];
+}
+
+static inline struct charge *attribution_charges(const struct attribution_maps *maps,
+						 size_t account)
+{
+	if (account < FIRST_ACCOUNTS)
+		return &maps->charges[account * maps->globals->events];
+	return &maps->more_charges[(account - FIRST_ACCOUNTS) * maps->globals->events];
 }
 
 /*
@@ -36,6 +45,8 @@ static inline size_t attribution_account_count(size_t cpus)
 int attribution_new(size_t events, size_t cpus, bool has_cgroups, struct attribution **ret);
 /* The same, where a thread has the account that its id was given, or else its parent's. */
 int attribution_new_for_tasks(size_t cpus, struct attribution **ret);
+/* Goes from FIRST_ACCOUNTS to all, which takes some milliseconds. Returns 0 or -errno. */
+int attribution_add_accounts(struct attribution *attribution);
 void attribution_free(struct attribution *attribution);
 const struct attribution_maps *attribution_maps(const struct attribution *attribution);
 

@@ -39,9 +39,18 @@ def run_times(process):
     return {program["name"]: program.get("run_time_ns", 0) / 1e3 for program in programs(process)}
 
 
+def inner_maps(outer):
+    if outer["type"] != "array_of_maps":
+        return []
+    entries = json.loads(run("bpftool", "--json", "map", "dump", "id", outer["id"]).stdout)
+    return [show("map", int.from_bytes(bytes(int(byte, 16) for byte in entry["value"]), "little"))
+            for entry in entries if isinstance(entry["value"], list)]
+
+
 def memory(process):
     """MB, in programs and maps."""
     loaded = programs(process)
-    maps = {number for program in loaded for number in program.get("map_ids", ())}
-    return sum(item["bytes_memlock"]
-               for item in [*loaded, *(show("map", number) for number in maps)]) / 1e6
+    maps = [show("map", number)
+            for number in {number for program in loaded for number in program.get("map_ids", ())}]
+    inner = [found for outer in maps for found in inner_maps(outer)]
+    return sum(item["bytes_memlock"] for item in [*loaded, *maps, *inner]) / 1e6

@@ -110,6 +110,13 @@ def test_cgroups_old_new_and_gone_are_counted(guest):
     daemon.ctl("doctor")
 
 
+def test_accounts_are_added_for_many_cgroups(guest):
+    daemon = guest.start("-e", TWO_GROUPS, config=BY_JOB)
+    guest.run(f"{calls_in('first', 0, 5)}; cd {JOBS} && seq 1900 | xargs mkdir; cd /;"
+              f"{calls_in('last', 1, 60)}; {calls_in('first', 1, 2)}")
+    assert by_cgroup(daemon).items() >= {"/jobs/first": 7, "/jobs/last": 60}.items()
+
+
 def test_a_task_that_never_switches_is_charged_at_each_sweep(guest):
     daemon = guest.start("-e", TWO_GROUPS, config=BY_JOB)
     guest.run(f"mkdir {JOBS}/busy")

@@ -71,7 +71,7 @@ int attribution_new(size_t events, size_t cpus, bool has_cgroups, struct attribu
 	attribution->notice_fd = fd;
 	attribution->globals.events = events;
 
-	size_t accounts = has_cgroups ? attribution_account_count(cpus) : ACCOUNT_FIRST_FREE;
+	size_t accounts = has_cgroups ? FIRST_ACCOUNTS : ACCOUNT_FIRST_FREE;
 
 	attribution->maps = (struct attribution_maps){
 		.globals = &attribution->globals,
@@ -82,6 +82,19 @@ int attribution_new(size_t events, size_t cpus, bool has_cgroups, struct attribu
 		.charges = xcalloc(accounts * events, sizeof(struct charge)),
 	};
 	LIST_INSERT_HEAD(&loaded, attribution, link);
+	return 0;
+}
+
+int attribution_add_accounts(struct attribution *attribution)
+{
+	size_t accounts = ATTRIBUTION_ACCOUNTS - FIRST_ACCOUNTS;
+
+	if (scenario.no_bpf || scenario_fails_call())
+		return -EPERM;
+	attribution->maps.account_count = ATTRIBUTION_ACCOUNTS;
+	attribution->maps.more_accounts = xcalloc(accounts, sizeof(struct account));
+	attribution->maps.more_charges =
+		xcalloc(accounts * attribution->events, sizeof(struct charge));
 	return 0;
 }
 
@@ -119,6 +132,8 @@ void attribution_free(struct attribution *attribution)
 	free(attribution->maps.accounts);
 	free(attribution->maps.cpu_accounts);
 	free(attribution->maps.charges);
+	free(attribution->maps.more_accounts);
+	free(attribution->maps.more_charges);
 	free(attribution->ring.items);
 	free(attribution);
 }
@@ -197,7 +212,7 @@ static bool charges_on(const struct attribution *attribution, int cpu)
 static void add_time(struct attribution *attribution, int cpu, uint32_t account, size_t time,
 		     uint64_t amount)
 {
-	attribution->maps.accounts[account].words[time] += amount;
+	attribution_account(&attribution->maps, account)->words[time] += amount;
 	attribution->maps.cpu_accounts[cpu].words[time] += amount;
 }
 
@@ -208,8 +223,8 @@ static void charge_running(struct attribution *attribution, int cpu, uint64_t ne
 		return;
 
 	struct hooked_cpu *state = &attribution->cpus[cpu];
-	struct account *account = &attribution->maps.accounts[state->account];
-	struct charge *charges = &attribution->maps.charges[state->account * attribution->events];
+	struct account *account = attribution_account(&attribution->maps, state->account);
+	struct charge *charges = attribution_charges(&attribution->maps, state->account);
 
 	time = MAX(time, state->since);
 	for (size_t i = 0; i < attribution->events; i++)
@@ -267,7 +282,7 @@ static void charge_delay(struct attribution *attribution, int cpu,
 		 culprit == victim ? 0 : after - before);
 	add_time(attribution, cpu, victim, TIME_FIRST_BUCKET + wait_bucket(delay->length),
 		 after / delay->length - before / delay->length);
-	add_culprit(&attribution->maps.accounts[victim], culprit, after - before);
+	add_culprit(attribution_account(&attribution->maps, victim), culprit, after - before);
 }
 
 /* Waits are not worked out from a run queue: they are what the scenario says. */

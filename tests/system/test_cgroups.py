@@ -150,6 +150,18 @@ def test_any_name_stays_text_and_labels_come_from_the_path(daemon, tracefs, cgro
 
 
 @pytest.mark.timing
+def test_counts_go_on_when_the_accounts_are_added_to(daemon, tracefs, cgroup):
+    pmcmond = daemon(config=config(f"{cgroup.name}/*", events=f"{CALL}, page-faults"))
+    work(cgroup / "first", "calls", 5)
+    for number in range(1900):
+        (cgroup / str(number)).mkdir()
+    work(cgroup / "last", "calls", 60)
+    work(cgroup / "first", "calls", 2)
+    assert {path: total for path, total in totals(pmcmond, cgroup).items()
+            if total} == {"/first": 7, "/last": 60}
+
+
+@pytest.mark.timing
 def test_past_the_limit_the_rest_are_one(daemon, tracefs, cgroup):
     for number in range(4096):
         (cgroup / str(number)).mkdir()

@@ -148,18 +148,22 @@ def test_a_flood_of_unmatched_cgroups_takes_nothing_from_others(daemon, tracefs,
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("count", [2000, 3500])
-def test_cgroups_that_come_and_go_in_a_stall_are_followed_or_reported(daemon, cgroup, count):
-    """The kernel has 3,072 spare accounts."""
+@pytest.mark.parametrize("rows, count, spares", [(0, 1000, 1024), (0, 2000, 1024),
+                                                 (600, 2000, 3072), (600, 3400, 3072)])
+def test_cgroups_that_come_and_go_in_a_stall_are_followed_or_reported(daemon, cgroup, rows, count,
+                                                                      spares):
+    for number in range(rows):
+        (cgroup / f"old{number}").mkdir()
     pmcmond = daemon("-e", "cs", config=config(f"{cgroup.name}/*", more="event = faults\n"))
     pmcmond.process.send_signal(signal.SIGSTOP)
     for number in range(count):
         (cgroup / str(number)).mkdir()
         (cgroup / str(number)).rmdir()
     pmcmond.process.send_signal(signal.SIGCONT)
-    assert len(pmcmond.call("Cgroups", path=cgroup.name)["domains"]) == count
+    found = len(pmcmond.call("Cgroups", path=cgroup.name)["domains"]) - rows
     lost = pmcmond.metrics()["pmcmon_cgroups_lost"]
-    assert lost == 0 if count < 3072 else lost >= count - 3072
+    assert found + lost >= count
+    assert (found, lost) == (count, 0) if count < spares else lost >= count - spares
     assert ("faster than they could be followed" in pmcmond.log()) == (lost > 0)
 
 
@@ -262,8 +266,17 @@ def test_totals_go_on_when_a_reload_replaces_the_hook(simulated):
 def test_culprits_that_do_not_fit_are_others_and_a_large_one_gets_a_place(simulated):
     small = "".join(f"cgroup c{number}\nwait v c{number} 0.001\n" for number in range(40))
     daemon = simulated(config=config("*"), scenario=f"cgroup v\ncgroup late\n{small}")
-    found = wait_for(lambda: pairs(daemon))
-    assert len(found) == 17 and found["/v", "(others)"] > 0
+    wait_for(lambda: len(pairs(daemon)) == 17)
+    assert pairs(daemon)["/v", "(others)"] > 0
     daemon.scenario.set(f"cgroup v\ncgroup late\n{small}wait v late 0.5")
     wait_for(lambda: ("/v", "/late") in pairs(daemon))
     assert len(pairs(daemon)) == 17
+
+
+def test_a_cgroup_that_hardly_waits_gets_few_culprits(simulated):
+    tiny = "".join(f"cgroup c{number}\nwait v c{number} 0.000001\n" for number in range(12))
+    daemon = simulated(config=config("*"), scenario=f"cgroup v\ncgroup late\n{tiny}")
+    time.sleep(0.3)
+    assert len(pairs(daemon)) == 5
+    daemon.scenario.set(f"cgroup v\ncgroup late\n{tiny}wait v late 0.5")
+    wait_for(lambda: len(pairs(daemon)) == 14)

@@ -10,12 +10,12 @@ enum {
 	EVENTS = 3,
 	CELLS = ROWS * EVENTS,
 	TICKS_RECORDED = 1500,
-	HELD_FRAMES = 3,
+	HELD_FRAMES = 2 * MOST_SHARING_TABLES,
 };
 
 struct recording {
 	struct recorder recorder;
-	const struct frame *frames[HELD_FRAMES]; /* so that spare frames differ in age */
+	const struct frame *frames[HELD_FRAMES];
 	struct frame *latest;
 };
 
@@ -150,10 +150,42 @@ static void the_history_is_that_of_a_dense_table(UNUSED void **state)
 	finish(&dense);
 }
 
+static void assert_same_cells(const struct frame *one, const struct frame *other)
+{
+	const struct cell *cells = frame_table_cells(&one->tables[TABLE_CGROUPS]);
+
+	for (size_t i = 0; i < CELLS; i++)
+		assert_memory_equal(&cells[i], &other->tables[TABLE_CGROUPS].cells[i],
+				    offsetof(struct cell, state) + sizeof(enum cell_state));
+}
+
+/* Frames are released and read in any order, and now and then the latest stops sharing. */
+static void an_earlier_frame_keeps_its_cells(UNUSED void **state)
+{
+	struct recording sparse = { 0 }, dense = { 0 };
+	uint64_t seed = 1;
+
+	start(&sparse, true);
+	start(&dense, false);
+	for (uint64_t tick = 0; tick < TICKS_RECORDED; tick++) {
+		size_t held = random_below(&seed, 3 * HELD_FRAMES);
+
+		sweep(&sparse, tick);
+		sweep(&dense, tick);
+		if (held < HELD_FRAMES && sparse.frames[held])
+			assert_same_cells(sparse.frames[held], dense.frames[held]);
+		if (tick % 100 == 99)
+			frame_table_resize(&sparse.latest->tables[TABLE_CGROUPS], CELLS);
+	}
+	finish(&sparse);
+	finish(&dense);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_history_is_that_of_a_dense_table),
+		cmocka_unit_test(an_earlier_frame_keeps_its_cells),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

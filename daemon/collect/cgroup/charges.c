@@ -30,11 +30,6 @@ static void collect_culprits(const struct charged_rows *rows, struct account *ac
 	waits_add(rows->waits, victim, culprit_times, count);
 }
 
-static struct charge *charges_of(const struct charged_rows *rows, uint32_t number)
-{
-	return &rows->maps->charges[(size_t)number * rows->maps->globals->events];
-}
-
 static struct counts take_charge(struct charge *charge, const uint64_t *words)
 {
 	uint64_t missed = attribution_take(&charge->missed);
@@ -51,8 +46,8 @@ static struct counts rise_of_word(const uint64_t *words, size_t word)
 
 void charges_collect_all(const struct charged_rows *rows, uint32_t number)
 {
-	struct account *account = &rows->maps->accounts[number];
-	struct charge *charges = charges_of(rows, number);
+	struct account *account = attribution_account(rows->maps, number);
+	struct charge *charges = attribution_charges(rows->maps, number);
 	struct cgroup_row *row = rows->of_account[number];
 	size_t events = rows->table->events;
 	uint64_t words[WORD_COUNT], columns = 0;
@@ -103,13 +98,13 @@ static void collect_some(const struct charged_rows *rows, const uint16_t *accoun
 
 	for (size_t i = 0; i < count; i++) {
 		charged[found] = accounts[i];
-		found += has_time(&rows->maps->accounts[accounts[i]]);
+		found += has_time(attribution_account(rows->maps, accounts[i]));
 	}
 	for (size_t i = 0; i < found; i++) {
 		const struct cgroup_row *row = rows->of_account[charged[i]];
 
-		prefetch(&rows->maps->accounts[charged[i]], sizeof(struct account));
-		prefetch(charges_of(rows, charged[i]), sizeof(struct charge));
+		prefetch(attribution_account(rows->maps, charged[i]), sizeof(struct account));
+		prefetch(attribution_charges(rows->maps, charged[i]), sizeof(struct charge));
 		prefetch(row->buckets, sizeof(row->buckets));
 		prefetch(row->counts, rows->table->events * sizeof(*row->counts));
 	}

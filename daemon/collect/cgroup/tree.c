@@ -12,12 +12,12 @@
 
 #include "base/directory.h"
 #include "daemon/collect/cgroup/path.h"
+#include "daemon/collect/cgroup/pool.h"
 #include "daemon/kernel/files.h"
 
 enum {
 	/* With no background sweep, vanished cgroups would otherwise use up the accounts. */
 	MOST_CLOSING = 256,
-	KEPT_FROM_SPARES = 256,
 	NOTICES_PER_TURN = 256,
 	MOST_NOTICES = ATTRIBUTION_RING_SIZE / 24,
 	MOST_OVERFLOWING = ATTRIBUTION_CGROUPS - CGROUP_LIMIT,
@@ -54,9 +54,7 @@ struct cgroup_tree {
 
 	size_t used_count;
 	uint16_t used[ATTRIBUTION_ACCOUNTS];
-	/* A queue, so that an account rests before it stands for another cgroup. */
-	size_t unused_taken, unused_given;
-	uint16_t unused[ATTRIBUTION_ACCOUNTS];
+	struct account_pool unused;
 	uint8_t states[ATTRIBUTION_ACCOUNTS];
 	struct cgroup_row *rows[ATTRIBUTION_ACCOUNTS]; /* NULL for one that is not used */
 };
@@ -72,29 +70,6 @@ char *cgroup_find_mount(void)
 	if (mounts)
 		endmntent(mounts);
 	return found;
-}
-
-static size_t count_unused(const struct cgroup_tree *tree)
-{
-	return tree->unused_given - tree->unused_taken;
-}
-
-static uint16_t take_unused(struct cgroup_tree *tree)
-{
-	if (count_unused(tree) == 0)
-		return ACCOUNT_ROOT;
-	return tree->unused[tree->unused_taken++ % ATTRIBUTION_ACCOUNTS];
-}
-
-static void give_spares(struct cgroup_tree *tree)
-{
-	struct attribution_globals *globals = tree->maps->globals;
-	uint64_t taken = __atomic_load_n(&globals->spares_taken, __ATOMIC_ACQUIRE);
-	uint64_t given = globals->spares_given;
-
-	while (given - taken < ATTRIBUTION_SPARES && count_unused(tree) > KEPT_FROM_SPARES)
-		globals->spares[given++ % ATTRIBUTION_SPARES] = take_unused(tree);
-	__atomic_store_n(&globals->spares_given, given, __ATOMIC_RELEASE);
 }
 
 static void open_account(struct cgroup_tree *tree, uint32_t account, struct cgroup_row *row)
@@ -159,7 +134,7 @@ static void give_account(struct cgroup_tree *tree, uint64_t id, struct cgroup_ro
 	uint32_t account = ACCOUNT_ROOT;
 
 	if (row->position != ROW_OVERFLOW)
-		account = take_unused(tree);
+		account = account_pool_take(&tree->unused);
 	else if (tree->overflow < MOST_OVERFLOWING)
 		account = ACCOUNT_OVERFLOW;
 	if (account >= ACCOUNT_FIRST_FREE)
@@ -314,7 +289,7 @@ static void take_notices(struct cgroup_tree *tree, size_t most)
 	}
 	if (most > 0 && tree->maps->globals->lost_notices != tree->lost_notices)
 		cgroup_tree_rematch(tree);
-	give_spares(tree);
+	account_pool_give_spares(&tree->unused);
 }
 
 static void collect_accounts(const struct cgroup_tree *tree)
@@ -344,7 +319,7 @@ static void release_settled_accounts(struct cgroup_tree *tree)
 		}
 		drop_user(tree, account);
 		tree->rows[account] = NULL;
-		tree->unused[tree->unused_given++ % ATTRIBUTION_ACCOUNTS] = account;
+		account_pool_put(&tree->unused, account);
 	}
 	tree->used_count = kept;
 }
@@ -360,10 +335,10 @@ void cgroup_tree_collect(struct cgroup_tree *tree)
 	take_notices(tree, MOST_NOTICES);
 	collect_accounts(tree);
 	release_settled_accounts(tree);
-	if (tree->without_account > 0 && count_unused(tree) > 0 &&
+	if (tree->without_account > 0 && account_pool_count(&tree->unused) > 0 &&
 	    tree->overflow < MOST_OVERFLOWING / 2)
 		cgroup_tree_rematch(tree);
-	give_spares(tree);
+	account_pool_give_spares(&tree->unused);
 }
 
 static void on_notices(UNUSED int fd, UNUSED short what, void *context)
@@ -393,9 +368,7 @@ struct cgroup_tree *cgroup_tree_new(struct event_base *loop, const char *mount,
 	tree->context = context;
 	tree->maps = attribution_maps(context.attribution);
 	tree->mount = xstrdup(mount);
-	for (unsigned account = ACCOUNT_FIRST_FREE; account < tree->maps->account_count; account++)
-		tree->unused[tree->unused_given++] = (uint16_t)account;
-	give_spares(tree);
+	account_pool_init(&tree->unused, context.attribution);
 	tree->maps->globals->root = stat(mount, &root) == 0 ? root.st_ino : 0;
 	tree->notices = event_new(loop, attribution_notice_fd(context.attribution),
 				  EV_READ | EV_PERSIST, on_notices, tree);

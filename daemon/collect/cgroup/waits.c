@@ -6,12 +6,12 @@
 
 #define HALF_LIFE (10 * SECOND)
 /*
- * A new pair makes a new schema, which costs more than many sweeps. Among busy cgroups the small
- * culprits change all the time, so those get their pairs only in one sweep of each minute.
+ * A new pair makes a new schema, and a name in the history. Among busy cgroups the small culprits
+ * change all the time, so those take one another's places only in one sweep of each minute.
  */
 #define SMALL_WAIT (2 * MILLISECOND)
 #define SMALL_WAITS_ADMITTED_EVERY MINUTE
-/* A row takes any up to this many, and no more until it has lately waited for SMALL_WAIT. */
+/* A row gets no more than this until it has lately waited for SMALL_WAIT. */
 #define FEW_CULPRITS 4
 
 /* In half-lives. A pair that has not waited for so long gives up its place. */
@@ -100,15 +100,14 @@ static struct pair_total *place_culprit(struct waits *waits, struct victim_pairs
 {
 	struct pair_total *others = find_pair(victim, CULPRIT_OTHERS);
 	size_t named = victim->count - (others != NULL);
-	bool is_admitted =
-		waited.time >= SMALL_WAIT || named < FEW_CULPRITS || waits->admits_small_waits;
+	bool may_replace = waited.time >= SMALL_WAIT || waits->admits_small_waits;
 
-	if (waited.culprit == CULPRIT_OTHERS || !is_admitted)
-		return others ?: add_pair(waits, victim, CULPRIT_OTHERS);
+	if (waited.culprit == CULPRIT_OTHERS)
+		return add_pair(waits, victim, CULPRIT_OTHERS);
 	if (named < room_for_culprits(victim, waited.time) && waits->named < PAIR_LIMIT)
 		return add_pair(waits, victim, waited.culprit);
 
-	struct pair_total *lightest = lightest_pair(victim);
+	struct pair_total *lightest = may_replace ? lightest_pair(victim) : NULL;
 
 	if (!lightest || lightest->weight >= waited.time)
 		return others ?: add_pair(waits, victim, CULPRIT_OTHERS);

@@ -98,7 +98,7 @@ bool target_times_take(struct counters *counters, uint64_t *ret)
 
 	const struct attribution_maps *maps = attribution_maps(target->hook);
 	struct account *account =
-		&maps->accounts[target->is_root_cgroup ? ACCOUNT_ROOT : TARGET_ACCOUNT];
+		attribution_account(maps, target->is_root_cgroup ? ACCOUNT_ROOT : TARGET_ACCOUNT);
 
 	FOR_EACH_CPU(cpu, &counters->plan->cpus)
 		attribution_settle(target->hook, cpu);

@@ -1,0 +1,5 @@
+/* Only maps, which the daemon sizes and then gives to attribution.bpf.c. */
+#include "daemon/kernel/more_accounts.bpf.h"
+
+struct accounts_map accounts SEC(".maps");
+struct charges_map charges SEC(".maps");

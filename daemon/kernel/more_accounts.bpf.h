@@ -1,0 +1,17 @@
+/* The maps of the accounts after FIRST_ACCOUNTS, which most machines never need. */
+#pragma once
+
+#include "daemon/kernel/attribution.bpf.h"
+#include "daemon/kernel/types.bpf.h"
+
+#define MORE_MAP(value)                                              \
+	{                                                            \
+		__uint(type, BPF_MAP_TYPE_ARRAY);                    \
+		__uint(map_flags, BPF_F_MMAPABLE | BPF_F_INNER_MAP); \
+		__uint(key_size, sizeof(__u32));                     \
+		__uint(value_size, sizeof(value));                   \
+		__uint(max_entries, 1);                              \
+	}
+
+struct accounts_map MORE_MAP(struct account);
+struct charges_map MORE_MAP(struct charge);
