@@ -70,6 +70,8 @@ $(BUILD)/daemon/serve/varlink/interface.o: $(wildcard proto/*.varlink)
 
 # The default instruction set of clang 20 has atomic operations that Linux 5.10 lacks.
 BPF_LANGUAGE = -target bpf -mcpu=v2 -I. -idirafter /usr/include/$(shell gcc -print-multiarch)
+$(BUILD)/daemon/kernel/notes.bpf.o $(BUILD)/daemon/kernel/notes.bpf.tidy: BPF_LANGUAGE += -mcpu=v3
+$(BUILD)/daemon/kernel/notes.bpf.o: daemon/kernel/attribution.bpf.c
 $(BUILD)/%.bpf.o: %.bpf.c $(wildcard daemon/kernel/*.bpf.h)
 	@mkdir -p $(@D)
 	$(BPF_CC) $(BPF_LANGUAGE) -O2 -g -fdebug-compilation-dir=. -Wall -c -o $@ $<

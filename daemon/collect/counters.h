@@ -11,13 +11,14 @@
 
 typedef ARRAY(struct group *) group_array;
 
-/* Starts zeroed but for the first four members. Others only read it, but for `cpus_moved`. */
+/* Starts zeroed but for the first five members. Others only read it, but for `cpus_moved`. */
 struct counters {
 	struct event_base *loop;
 	/* Or NULL. Called often while many counters are being opened. */
 	void (*still_working)(void);
 	/* Or NULL. Called from the loop when `repair_at` has come without a sweep. */
 	void (*repair_due)(void *context);
+	void (*take_notes)(void *context); /* see struct cgroups_host */
 	void *context;
 	const struct plan *plan;
 	struct ledger ledger;
@@ -25,6 +26,7 @@ struct counters {
 	group_array groups;  /* by CPU */
 	struct peek *peek;   /* over the peeked groups' counters in order, or NULL */
 	struct batch *batch; /* the same for the batched ones */
+	struct notes *notes; /* NULL unless a note has all that a sweep reads */
 	struct idle_cpus idle;
 	struct cgroups *cgroups; /* NULL if the plan needs no hook */
 	struct times times;
@@ -45,7 +47,8 @@ struct counters {
 };
 
 /*
- * Closes and opens what differs, and ends with a sweep. The previous plan must still exist.
+ * Closes and opens what differs, and ends with a sweep. The previous plan must still exist,
+ * and the notes be stopped and taken.
  * `reloaded` says that evsels which the plan lacks are gone for good.
  */
 void counters_reconcile(struct counters *counters, const struct plan *plan, bool reloaded);
@@ -54,6 +57,8 @@ void counters_advise(const struct counters *counters, struct plan_input *input);
 void counters_sweep(struct counters *counters);
 /* The same, but CPUs that have been idle since the last sweep sleep on. */
 void counters_sweep_busy_cpus(struct counters *counters);
+/* The same as of the first note, which it drops. */
+void counters_sweep_noted(struct counters *counters);
 void counters_close(struct counters *counters);
 
 /* For this folder. Before it writes to the cells, it must be the latest frame's only holder. */

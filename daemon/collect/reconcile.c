@@ -259,6 +259,39 @@ static void make_batch(struct counters *counters)
 	free(fds.items);
 }
 
+/* Only its own CPU can read any other counter, and an idle one would have to be woken for it. */
+static bool all_are_in_memory(const struct counters *counters)
+{
+	FOR_EACH(group, &counters->groups)
+		if (!(*group)->in_memory)
+			return false;
+	return counters->plan->config->bpf_sweep;
+}
+
+static struct cgroups_host host_of(const struct counters *counters)
+{
+	bool wants_notes = all_are_in_memory(counters) && counters->plan->config->interval > 0;
+
+	return (struct cgroups_host){ counters->loop, wants_notes ? counters->take_notes : NULL,
+				      counters->context };
+}
+
+static void offer_notes(struct counters *counters)
+{
+	struct notes *notes = cgroups_notes(counters->cgroups);
+	bool suffice = all_are_in_memory(counters) &&
+		       (counters->peek || counters->groups.count == 0) &&
+		       !counters->times.from_proc;
+	descriptor_array fds = { 0 };
+
+	FOR_EACH(group, &counters->groups)
+		if (suffice)
+			add_descriptors(&fds, *group);
+	counters->notes =
+		notes && notes_set_counters(notes, fds.items, fds.count) && suffice ? notes : NULL;
+	free(fds.items);
+}
+
 static void schedule_repair(struct counters *counters, bool needed)
 {
 	if (!needed) {
@@ -321,7 +354,7 @@ void counters_reconcile(struct counters *counters, const struct plan *plan, bool
 	counters->cpus_moved = counters->pmu_changed = false;
 	counters->crowded.count = 0;
 	batch_is_stale |= replace_groups(&change);
-	cgroups_reconcile(&counters->cgroups, counters->loop, plan, &counters->ledger, time);
+	cgroups_reconcile(&counters->cgroups, host_of(counters), plan, &counters->ledger, time);
 	times_start(counters);
 	update_cells_and_groups(counters);
 	schema_hold(&cpus->schema,
@@ -331,6 +364,7 @@ void counters_reconcile(struct counters *counters, const struct plan *plan, bool
 		make_peek(counters);
 	if (batch_is_stale || cgroups_settle_program(counters->cgroups) != settle_program)
 		make_batch(counters);
+	offer_notes(counters);
 	turns_start(counters);
 	polling_start(counters);
 

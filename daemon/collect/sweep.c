@@ -84,10 +84,10 @@ static void note_crowding(struct counters *counters, struct group *group)
 	counters->repair_at = 0;
 }
 
-static void collect_without_interrupts(struct counters *counters)
+/* `counts` are the peek's, or NULL. */
+static void collect_without_interrupts(struct counters *counters, uint64_t now,
+				       const uint64_t *counts)
 {
-	uint64_t now = kernel_now();
-	const uint64_t *counts = counters->peek ? peek_read(counters->peek) : NULL;
 	struct cell *cells = counters_cells(counters);
 
 	FOR_EACH(item, &counters->groups) {
@@ -158,8 +158,10 @@ static void sweep_cpus(struct counters *counters, uint64_t now)
 {
 	struct group **groups = counters->groups.items;
 	size_t next = 0, slot = 0;
+	uint64_t peeked_at = kernel_now();
 
-	collect_without_interrupts(counters);
+	collect_without_interrupts(counters, peeked_at,
+				   counters->peek ? peek_read(counters->peek) : NULL);
 	if (counters->cgroups)
 		FOR_EACH_CPU(cpu, &counters->cgroups->cpus) {
 			while (next < counters->groups.count && groups[next]->cpu <= cpu)
@@ -180,6 +182,22 @@ static uint64_t time_asleep(void)
 	return boot - MIN(awake, boot);
 }
 
+static void collect_the_rest(struct counters *counters, uint64_t now, const struct noted_tick *tick)
+{
+	times_collect(counters, now, tick);
+	add_time_without_counter(counters, now);
+	if (counters->cgroups)
+		cgroups_collect(counters->cgroups, counters->now, now, tick);
+	counters->now->sweeps++;
+}
+
+static void set_counted_to(struct counters *counters, uint64_t time)
+{
+	FOR_EACH(group, &counters->groups)
+		if (!(*group)->dead)
+			(*group)->counted_to = time;
+}
+
 static void sweep(struct counters *counters, uint64_t start)
 {
 	counters_own_frame(counters);
@@ -189,21 +207,40 @@ static void sweep(struct counters *counters, uint64_t start)
 	sweep_cpus(counters, start);
 	if (counters->target)
 		target_collect(counters, start);
-	times_collect(counters, start);
-	add_time_without_counter(counters, start);
-	if (counters->cgroups)
-		cgroups_collect(counters->cgroups, counters->now, start);
+	collect_the_rest(counters, start, NULL);
 
 	uint64_t end = kernel_now();
 
-	FOR_EACH(group, &counters->groups)
-		if (!(*group)->dead)
-			(*group)->counted_to = end;
+	set_counted_to(counters, end);
 	counters->now->time = start + (end - start) / 2;
 	counters->now->slept = MAX(counters->now->slept, time_asleep());
 	counters->now->wall_time = clock_now(CLOCK_REALTIME);
-	counters->now->sweeps++;
 	counters->now->sweep_time += end - start;
+}
+
+void counters_sweep_noted(struct counters *counters)
+{
+	struct noted_tick tick;
+	uint64_t start = kernel_now();
+
+	if (!notes_first(counters->notes, &tick))
+		return;
+	counters_own_frame(counters);
+
+	struct frame *frame = counters->now;
+
+	/* A sweep may have ended just after the tick was due. */
+	frame->time = MAX(tick.note.time, frame->time + 1);
+	collect_without_interrupts(counters, frame->time, tick.counts);
+	collect_the_rest(counters, frame->time, &tick);
+	set_counted_to(counters, frame->time);
+	notes_drop_first(counters->notes);
+	frame->slept = MAX(frame->slept, tick.note.slept);
+	frame->wall_time =
+		clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME) + frame->time + frame->slept;
+	frame->noted_sweeps++;
+	frame->noting_time += notes_take_cost(counters->notes);
+	frame->sweep_time += kernel_now() - start;
 }
 
 void counters_sweep(struct counters *counters)

@@ -79,6 +79,19 @@ static void take_from_hook(struct times *times, const struct attribution *attrib
 			times->rises[cpu].of[time] = attribution_take(&accounts[cpu].words[time]);
 }
 
+static void take_from_note(struct times *times, const struct noted_tick *tick)
+{
+	memset(times->rises, 0, times->cpu_count * sizeof(*times->rises));
+	for (size_t i = 0; i < tick->account_count; i++) {
+		const struct noted_account *noted = noted_tick_account(tick, i);
+		size_t cpu = noted->number - ATTRIBUTION_ACCOUNTS;
+
+		if (noted->number >= ATTRIBUTION_ACCOUNTS && cpu < times->cpu_count)
+			memcpy(times->rises[cpu].of, noted->account.words,
+			       sizeof(times->rises->of));
+	}
+}
+
 /* Returns the times that it read. A CPU that was offline until now has no total to start from. */
 static uint32_t take_from_proc(struct times *times)
 {
@@ -124,13 +137,15 @@ static void add_to_cells(struct counters *counters, size_t position, bool counte
 	}
 }
 
-void times_collect(struct counters *counters, uint64_t now)
+void times_collect(struct counters *counters, uint64_t now, const struct noted_tick *tick)
 {
 	const struct plan *plan = counters->plan;
 	struct times *times = &counters->times;
 	uint32_t counted = times->from_hook;
 
-	if (times->from_hook)
+	if (times->from_hook && tick)
+		take_from_note(times, tick);
+	else if (times->from_hook)
 		take_from_hook(times, counters->cgroups->attribution);
 	if (times->from_proc)
 		counted |= take_from_proc(times);

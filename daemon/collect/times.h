@@ -1,6 +1,7 @@
 /* The scheduler's times in the table of CPUs: from the hook, or else from /proc. */
 #pragma once
 
+#include "daemon/kernel/notes.h"
 #include "daemon/kernel/proc_times.h"
 
 struct counters;
@@ -17,6 +18,6 @@ struct times {
 
 /* After the hook has followed a new plan. Notes in the ledger why a time cannot be counted. */
 void times_start(struct counters *counters);
-/* Adds what has passed to the cells. The CPUs have just been settled. */
-void times_collect(struct counters *counters, uint64_t now);
+/* Adds what has passed to the cells. With no `tick`, the CPUs have just been settled. */
+void times_collect(struct counters *counters, uint64_t now, const struct noted_tick *tick);
 void times_stop(struct times *times);

@@ -224,6 +224,8 @@ static void log_statuses(const struct monitor *monitor, const struct plan *old)
 static void adopt_plan(struct monitor *monitor, struct config *config, struct machine *machine,
 		       struct plan *plan)
 {
+	ticker_stop_notes(&monitor->ticker);
+
 	struct monitor old = *monitor;
 
 	monitor->config = config;

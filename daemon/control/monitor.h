@@ -60,6 +60,8 @@ struct monitor_status monitor_status(const struct monitor *monitor);
 
 /* pacing.c. A frame is lent until the next sweep; frame_hold() keeps it. */
 
+/* Takes in the ticks that the kernel has noted, as sweeps. Reading and waiting do so too. */
+void monitor_catch_up(struct monitor *monitor);
 /* The background sweep. */
 void monitor_tick(struct monitor *monitor);
 /* Before a stop: gives the history the time since the last tick. */
@@ -73,7 +75,7 @@ void monitor_expect_reading(struct monitor *monitor, struct caller caller, uint6
 /* The shared frame. Ticks keep out of the way of a scraper that comes regularly. */
 const struct frame *monitor_scrape(struct monitor *monitor);
 /* How long the caller must wait for a frame from `since` or later, which is a kernel_now(). */
-uint64_t monitor_wait(const struct monitor *monitor, struct caller caller, uint64_t since);
+uint64_t monitor_wait(struct monitor *monitor, struct caller caller, uint64_t since);
 /* The clock that frames' times are on. */
 uint64_t monitor_now(void);
 const struct history *monitor_history(struct monitor *monitor);

@@ -5,6 +5,7 @@
 
 #include "daemon/collect/counters.h"
 #include "daemon/control/monitor.h"
+#include "daemon/control/ticker.h"
 #include "daemon/query/recorder.h"
 #include "daemon/store/recent.h"
 
@@ -36,9 +37,7 @@ struct monitor {
 	bool paused;
 	bool failing; /* the last attempt to plan again failed */
 
-	/* A timerfd: the loop's timers read a coarse clock, and often wake twice for an expiry. */
-	struct event *ticker;
-	uint64_t tick_interval;
+	struct ticker ticker;
 	bool tick_pending; /* the next shared frame ends a tick of the history */
 	struct recent recent;
 	struct shared_frames shared;

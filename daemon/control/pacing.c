@@ -1,7 +1,4 @@
-/* When a monitor sweeps, and which frame each caller and the history get. */
-#include <sys/timerfd.h>
-
-#include "base/loop.h"
+/* Whether a monitor sweeps, and which frame each caller and the history get. */
 #include "daemon/control/monitor_state.h"
 #include "daemon/kernel/kernel.h"
 
@@ -33,8 +30,15 @@ static void sweep_by(struct monitor *monitor, sweep_function *sweep)
 		event_active(monitor->repair, EV_TIMEOUT, 0);
 }
 
+void monitor_catch_up(struct monitor *monitor)
+{
+	AUTO_RELEASE_NOTES struct notes *held = ticker_catch_up(&monitor->ticker);
+}
+
 void pacing_sweep(struct monitor *monitor)
 {
+	AUTO_RELEASE_NOTES struct notes *held = ticker_catch_up(&monitor->ticker);
+
 	sweep_by(monitor, counters_sweep);
 }
 
@@ -72,13 +76,15 @@ static void renew_shared_frame(struct monitor *monitor, sweep_function *sweep)
 
 struct window monitor_read(struct monitor *monitor, struct caller caller, uint64_t max_age)
 {
+	AUTO_RELEASE_NOTES struct notes *held = ticker_catch_up(&monitor->ticker);
+
 	if (!access_has(caller, RIGHT_FRESH_FRAMES)) {
 		if (time_to_next_shared_frame(monitor) == 0)
 			renew_shared_frame(monitor, counters_sweep);
 		return recent_window(&monitor->shared.recent, monitor->shared.latest);
 	}
 	if (max_age == 0 || age_of(monitor_latest(monitor)) > max_age)
-		pacing_sweep(monitor);
+		sweep_by(monitor, counters_sweep);
 	return recent_window(&monitor->recent, monitor_latest(monitor));
 }
 
@@ -89,8 +95,9 @@ void monitor_expect_reading(struct monitor *monitor, struct caller caller, uint6
 	turns_expect_reading(&monitor->counters, delay);
 }
 
-uint64_t monitor_wait(const struct monitor *monitor, struct caller caller, uint64_t since)
+uint64_t monitor_wait(struct monitor *monitor, struct caller caller, uint64_t since)
 {
+	monitor_catch_up(monitor);
 	if (access_has(caller, RIGHT_FRESH_FRAMES) || monitor->shared.latest->time >= since)
 		return 0;
 	return time_to_next_shared_frame(monitor);
@@ -98,6 +105,7 @@ uint64_t monitor_wait(const struct monitor *monitor, struct caller caller, uint6
 
 const struct frame *monitor_scrape(struct monitor *monitor)
 {
+	AUTO_RELEASE_NOTES struct notes *held = ticker_catch_up(&monitor->ticker);
 	struct shared_frames *shared = &monitor->shared;
 	uint64_t now = kernel_now();
 
@@ -107,27 +115,18 @@ const struct frame *monitor_scrape(struct monitor *monitor)
 }
 
 /* Within min_interval of a scrape, a new shared frame would make the scrape's totals old. */
-static bool scrape_is_near(const struct monitor *monitor)
+static bool scrape_is_near(const struct monitor *monitor, uint64_t now)
 {
-	uint64_t now = kernel_now(), next = monitor->shared.next_scrape;
+	uint64_t next = monitor->shared.next_scrape;
 
 	return next && MAX(now, next) - MIN(now, next) < monitor->config->min_interval;
 }
 
-static void set_ticker(const struct monitor *monitor, uint64_t delay)
-{
-	const struct itimerspec times = { duration_timespec(monitor->tick_interval),
-					  duration_timespec(delay) };
-
-	if (monitor->ticker)
-		timerfd_settime(event_get_fd(monitor->ticker), 0, &times, NULL);
-}
-
 /* Keeps ticks from coming just before min_interval has passed, which costs a second wake-up. */
-static void time_tick_from_shared_frame(const struct monitor *monitor)
+static void time_tick_from_shared_frame(struct monitor *monitor)
 {
 	if (monitor->config->interval == monitor->config->min_interval)
-		set_ticker(monitor, MAX(time_to_next_shared_frame(monitor), 1));
+		ticker_delay(&monitor->ticker, MAX(time_to_next_shared_frame(monitor), 1));
 }
 
 void monitor_tick(struct monitor *monitor)
@@ -139,14 +138,14 @@ void monitor_tick(struct monitor *monitor)
 
 	if (wait == 0) {
 		monitor->tick_pending = true;
-		if (!scrape_is_near(monitor)) {
+		if (!scrape_is_near(monitor, kernel_now())) {
 			renew_shared_frame(monitor, counters_sweep_busy_cpus);
 			time_tick_from_shared_frame(monitor);
 			return;
 		}
 	} else if (wait < interval / 2 && monitor->shared.latest == monitor->recorder.last) {
 		/* The tick is just before min_interval has passed: delay it, do not skip it. */
-		set_ticker(monitor, wait);
+		ticker_delay(&monitor->ticker, wait);
 		return;
 	} else {
 		/* It is too soon for a new shared frame, so the history takes the one there is. */
@@ -156,40 +155,69 @@ void monitor_tick(struct monitor *monitor)
 		sweep_by(monitor, counters_sweep_busy_cpus);
 }
 
+/* As monitor_tick() would have done at that time, but a note must be swept in any case. */
+static void take_first_note(void *context, uint64_t time)
+{
+	struct monitor *monitor = context;
+	const struct shared_frames *shared = &monitor->shared;
+
+	if (!shared->outdated && time < shared->latest->time + monitor->config->min_interval) {
+		record_shared_frame(monitor);
+		sweep_by(monitor, counters_sweep_noted);
+		return;
+	}
+	monitor->tick_pending = true;
+	if (scrape_is_near(monitor, time))
+		sweep_by(monitor, counters_sweep_noted);
+	else
+		renew_shared_frame(monitor, counters_sweep_noted);
+}
+
 void monitor_end_last_tick(struct monitor *monitor)
 {
+	AUTO_RELEASE_NOTES struct notes *held = ticker_catch_up(&monitor->ticker);
+
 	if (!monitor->recorder.last || age_of(monitor->recorder.last) < SHORTEST_LAST_TICK)
 		return;
 	monitor->tick_pending = true;
 	renew_shared_frame(monitor, counters_sweep);
 }
 
-static void on_ticker(int fd, UNUSED short what, void *monitor)
+static void on_tick(void *monitor)
 {
-	uint64_t ticks;
-
-	if (read(fd, &ticks, sizeof(ticks)) > 0)
-		monitor_tick(monitor);
+	monitor_tick(monitor);
 }
 
-static void start_ticker(struct monitor *monitor)
+static uint64_t next_deadline(const void *context)
 {
-	int fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	const struct monitor *monitor = context;
 
-	if (fd < 0) {
-		log_error("cannot make the tick's timer: %m");
-		exit(EXIT_FAILURE);
-	}
-	monitor->ticker =
-		event_new(monitor->counters.loop, fd, EV_READ | EV_PERSIST, on_ticker, monitor);
-	event_add(monitor->ticker, NULL);
+	return MIN(recorder_flush_deadline(&monitor->recorder), monitor->counters.repair_at);
+}
+
+/* A cgroup that comes or goes shows after the next tick. */
+static void on_notices(void *context)
+{
+	struct monitor *monitor = context;
+
+	ticker_wake_for_next(&monitor->ticker);
 }
 
 void monitor_run_as_service(struct monitor *monitor, void (*still_working)(void))
 {
 	monitor->is_service = true;
 	monitor->counters.still_working = still_working;
-	start_ticker(monitor);
+	monitor->counters.take_notes = on_notices;
+	ticker_start(&monitor->ticker, monitor->counters.loop,
+		     (struct ticker_owner){ on_tick, take_first_note, next_deadline, monitor });
+}
+
+/* The kernel's ticks keep to their times, so they cannot be moved to suit min_interval. */
+static struct notes *usable_notes(const struct monitor *monitor)
+{
+	const struct config *config = monitor->config;
+
+	return config->interval >= 2 * config->min_interval ? monitor->counters.notes : NULL;
 }
 
 void pacing_follow_plan(struct monitor *monitor)
@@ -203,10 +231,8 @@ void pacing_follow_plan(struct monitor *monitor)
 		store_set_size(monitor->recorder.history.store, monitor->config->store_size);
 	if (!monitor->shared.latest)
 		share_latest_frame(monitor);
-	if (interval == monitor->tick_interval)
+	if (!ticker_resume(&monitor->ticker, interval, usable_notes(monitor)))
 		return;
-	monitor->tick_interval = interval;
-	set_ticker(monitor, interval);
 	if (interval == 0) {
 		monitor->tick_pending = false;
 		recorder_clear(&monitor->recorder);
@@ -234,5 +260,5 @@ void pacing_stop(struct monitor *monitor)
 	recent_clear(&monitor->recent);
 	recent_clear(&monitor->shared.recent);
 	frame_hold(&monitor->shared.latest, NULL);
-	loop_free_and_close(monitor->ticker);
+	ticker_free(&monitor->ticker);
 }

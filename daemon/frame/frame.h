@@ -20,7 +20,9 @@ struct frame {
 	uint64_t wall_time;
 	uint64_t started; /* the wall time at which counting began */
 	uint64_t sweeps;
-	uint64_t sweep_time; /* that they took */
+	uint64_t sweep_time;   /* that they took */
+	uint64_t noted_sweeps; /* those of them that the kernel made */
+	uint64_t noting_time;  /* that its timers took */
 	/* Of one CPU, lately; NaN while the scheduler's hook is not loaded. */
 	double hook_share;  /* what the hook took, but for its reads */
 	double reads_share; /* its reads of counters for cgroups */

@@ -10,6 +10,7 @@
 EMBED_BYTES(attribution_elf, BPF_BUILD "/attribution.bpf.o");
 EMBED_BYTES(batch_elf, BPF_BUILD "/batch.bpf.o");
 EMBED_BYTES(more_accounts_elf, BPF_BUILD "/more_accounts.bpf.o");
+EMBED_BYTES(notes_elf, BPF_BUILD "/notes.bpf.o");
 EMBED_BYTES(peek_elf, BPF_BUILD "/peek.bpf.o");
 
 /* A row for each daemon/kernel/NAME.bpf.c. Its hooks are attached on loading. */
@@ -24,6 +25,11 @@ static const struct built_in {
 	  attribution_elf_end,
 	  true,
 	  { "on_switch", "on_migrate", "on_move", "on_mkdir", "on_rmdir" } },
+	{ "notes",
+	  notes_elf,
+	  notes_elf_end,
+	  true,
+	  { "on_switch", "on_migrate", "on_move", "on_mkdir", "on_rmdir" } },
 	{ "task_attribution",
 	  attribution_elf,
 	  attribution_elf_end,
@@ -34,8 +40,6 @@ static const struct built_in {
 	{ "peek", peek_elf, peek_elf_end, true, { NULL } },
 };
 
-/* Only the programs of this section are handed out, for the daemon to run when it likes. */
-#define UNATTACHED "raw_tp/none"
 /* libbpf puts this before the names of sections, such as .bss, to name their maps. */
 #define OBJECT_NAME "pmcmon"
 
@@ -130,6 +134,14 @@ static int set_constants(struct bpf_object *object, const struct bpf_request *re
 	return libbpf.bpf_map__set_initial_value(map, request->constants, size);
 }
 
+/* Only such programs are handed out, for the daemon to run when it likes. */
+static bool is_never_attached(const struct bpf_program *program)
+{
+	const char *section = libbpf.bpf_program__section_name(program);
+
+	return streq(section, "raw_tp/none") || streq(section, "syscall");
+}
+
 static int part_descriptor(struct bpf_object *object, const struct bpf_part *part)
 {
 	struct bpf_map *map = find_map(object, part->name);
@@ -137,7 +149,7 @@ static int part_descriptor(struct bpf_object *object, const struct bpf_part *par
 
 	if (map)
 		return libbpf.bpf_map__fd(map);
-	if (program && streq(libbpf.bpf_program__section_name(program), UNATTACHED))
+	if (program && is_never_attached(program))
 		return libbpf.bpf_program__fd(program);
 	return -EACCES;
 }

@@ -203,6 +203,10 @@ static __always_inline void switch_tasks(struct attribution_cpu *cpu, __u32 numb
 		charge_running(account, clock, not_run, 1);
 }
 
+#ifdef HAS_NOTES
+static __always_inline void start_timers(struct attribution_cpu *cpu, __u32 number, int to_idle);
+#endif
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
@@ -216,6 +220,10 @@ int on_switch(__u64 *arguments)
 	__u64 start = cpu->until_timed-- == 0 ? bpf_ktime_get_ns() - cpu->reads_time : 0;
 
 	switch_tasks(cpu, number, previous, next);
+#ifdef HAS_NOTES
+	if (cpu->needs_timer)
+		start_timers(cpu, number, next->pid == 0);
+#endif
 	if (start) {
 		cpu->hook_time += (bpf_ktime_get_ns() - cpu->reads_time - start) * TIMED_SWITCH;
 		cpu->until_timed = TIMED_SWITCH - 1;
@@ -311,19 +319,21 @@ static __always_inline void note_settled_queue(const struct rq *rq)
 		*queue = (struct settled_queue){ (__u64)rq, BPF_CORE_READ(rq, nr_switches) };
 }
 
-/* Run on each CPU at each sweep, for tasks that have run or waited without a switch. */
-SEC("raw_tp/none")
-int settle(void)
+/* For tasks that have run or waited without a switch. Returns 1 if it has interrupted itself. */
+static __always_inline int settle_here(void)
 {
 	const struct rq *rq = queue_of((void *)bpf_get_current_task());
 	struct attribution_cpu *cpu = this_cpu();
 
 	if (!cpu || !cpu->counted)
 		return 0;
+	if (cpu->settling)
+		return 1;
 
 	int first = !cpu->since;
 
-	/* On the daemon's own CPU an interrupt may come in between, and move a task. */
+	/* On the daemon's own CPU, or in a timer, an interrupt may come in between, and move a
+	 * task. */
 	*(volatile __u32 *)&cpu->settling = 1;
 	deposit_pending(cpu);
 	charge_current_task();
@@ -334,18 +344,24 @@ int settle(void)
 	} else {
 		globals.lacks_waits = 1;
 	}
+	*(volatile __u64 *)&cpu->settled_at = cpu->since;
 	*(volatile __u32 *)&cpu->settling = 0;
 	return 0;
+}
+
+/* Run on each CPU at each sweep. */
+SEC("raw_tp/none")
+int settle(void)
+{
+	return settle_here();
 }
 
 /*
  * Does from here what settle() would do on a CPU that has been idle since its last one. The run
  * queue has the last word, because some kernels keep some switches from BPF.
  */
-SEC("raw_tp/none")
-int settle_if_idle(struct bpf_raw_tracepoint_args *call)
+GLOBAL int settle_idle_cpu(__u32 number)
 {
-	__u32 number = call->args[0];
 	const struct settled_queue *queue = bpf_map_lookup_elem(&settled_queues, &number);
 	struct attribution_cpu *cpu = find_cpu(number);
 
@@ -364,6 +380,12 @@ int settle_if_idle(struct bpf_raw_tracepoint_args *call)
 	deposit(ACCOUNT_IDLE << FIELD_BITS | WORD_ON_CPU, elapsed);
 	deposit(ACCOUNT_IDLE << FIELD_BITS | WORD_READ, elapsed);
 	return 1;
+}
+
+SEC("raw_tp/none")
+int settle_if_idle(struct bpf_raw_tracepoint_args *call)
+{
+	return settle_idle_cpu(call->args[0]);
 }
 
 /* For a CPU that is no longer counted on. If it is offline, it cannot do this itself. */

@@ -48,6 +48,23 @@ struct account {
 	__u64 culprits[ACCOUNT_CULPRITS];
 };
 
+/* Whatever else is charged to an account comes with one of these, or is soon followed by one. */
+static inline int account_has_time(const volatile struct account *account)
+{
+	return (account->words[TIME_RUN] | account->words[TIME_WAIT] |
+		account->words[TIME_THROTTLED] | account->words[TIME_STEAL] |
+		account->words[WORD_ON_CPU] | account->words[WORD_READ] |
+		account->words[WORD_UNREAD]) != 0;
+}
+
+enum {
+	ACCOUNT_SET_WORDS = ATTRIBUTION_ACCOUNTS / 64
+};
+
+struct account_set {
+	__u64 words[ACCOUNT_SET_WORDS];
+};
+
 /* An account has one for each event. */
 struct charge {
 	__u64 count;
@@ -73,7 +90,8 @@ struct attribution_globals {
 	__u64 spares_given;
 	__u64 spares_taken;
 	__u16 spares[ATTRIBUTION_SPARES];
-	__u64 reads_paid_until; /* far from what each switch reads */
+	__u64 reads_paid_until;	 /* far from what each switch reads */
+	struct account_set used; /* those that have a row; the daemon sets it */
 };
 
 enum {
@@ -101,6 +119,7 @@ struct attribution_cpu {
 	__u32 pid;     /* of the running thread */
 	__u32 account; /* of that thread */
 	__u32 settling;
+	__u32 needs_timer; /* for its next note */
 	__u32 has_pending;
 	__u32 until_timed; /* switches before the next whose cost is measured */
 	__u32 reading;	   /* the counters were read at `since` */
@@ -110,7 +129,8 @@ struct attribution_cpu {
 	__u64 not_run; /* the run queue's time in interrupts and steal, as of then */
 	__u64 stolen;
 	__u64 started;
-	__u64 walked; /* when the waiting tasks were last looked at */
+	__u64 settled_at; /* a monotonic time too */
+	__u64 walked;	  /* when the waiting tasks were last looked at */
 
 	__u64 hook_time;
 	__u64 reads_time;
@@ -138,7 +158,10 @@ struct attribution_cpu {
 	} last[ATTRIBUTION_EVENTS];
 } __attribute__((aligned(64)));
 
-/* A cgroup was made or, if its depth is 0, removed. In the ring it ends with its path. */
+/*
+ * A cgroup was made or, if its depth is 0, removed. In the ring it ends with its path. One with an
+ * id of 0 only wakes the daemon.
+ */
 struct cgroup_notice {
 	__u64 id;
 	__u32 depth;			  /* below the root */

@@ -1,5 +1,7 @@
 #include "daemon/kernel/attribution.h"
 
+#include <sched.h>
+
 #include "base/memory.h"
 #include "daemon/kernel/bpf.h"
 
@@ -20,7 +22,8 @@ enum {
 	SETTLED_QUEUES,
 	SETTLE,
 	SETTLE_IF_IDLE,
-	DRAIN
+	DRAIN,
+	FIRST_PART_OF_NOTES
 };
 
 /* An LRU map sets aside up to 128 entries for each CPU. */
@@ -43,7 +46,7 @@ struct attribution {
 	size_t page;
 	uint64_t *consumed; /* of the ring */
 	const uint64_t *produced;
-	ARRAY(struct iovec) mappings;
+	mapping_array mappings;
 };
 
 static int part(const struct attribution *attribution, size_t position)
@@ -51,43 +54,28 @@ static int part(const struct attribution *attribution, size_t position)
 	return attribution->parts.items[position];
 }
 
-/* Returns NULL with errno set. */
-static void *share(struct attribution *attribution, int map, size_t size, int protection,
-		   size_t offset)
-{
-	void *memory = bpf_share(map, size, protection, offset);
-
-	if (memory)
-		*ARRAY_PUSH(NULL, &attribution->mappings) = (struct iovec){ memory, size };
-	return memory;
-}
-
-static void *share_array(struct attribution *attribution, int map, size_t count, size_t size)
-{
-	return share(attribution, map, count * size, PROT_READ | PROT_WRITE, 0);
-}
-
 /* The ring's data is mapped twice over, so that a record never wraps. */
 static int share_maps(struct attribution *attribution, size_t cpus, size_t accounts)
 {
 	const int *parts = attribution->parts.items;
 	struct attribution_maps *maps = &attribution->maps;
+	mapping_array *mappings = &attribution->mappings;
 	size_t page = attribution->page;
 
 	*maps = (struct attribution_maps){
-		.globals = share_array(attribution, parts[GLOBALS], 1, sizeof(*maps->globals)),
-		.cpus = share_array(attribution, parts[CPUS], cpus, sizeof(*maps->cpus)),
-		.cpu_accounts =
-			share_array(attribution, parts[CPU_ACCOUNTS], cpus, sizeof(struct account)),
+		.globals = bpf_share_array(mappings, parts[GLOBALS], 1, sizeof(*maps->globals)),
+		.cpus = bpf_share_array(mappings, parts[CPUS], cpus, sizeof(*maps->cpus)),
+		.cpu_accounts = bpf_share_array(mappings, parts[CPU_ACCOUNTS], cpus,
+						sizeof(struct account)),
 		.account_count = accounts,
-		.accounts =
-			share_array(attribution, parts[ACCOUNTS], accounts, sizeof(struct account)),
-		.charges = share_array(attribution, parts[CHARGES], accounts * attribution->events,
-				       sizeof(struct charge)),
+		.accounts = bpf_share_array(mappings, parts[ACCOUNTS], accounts,
+					    sizeof(struct account)),
+		.charges = bpf_share_array(mappings, parts[CHARGES], accounts * attribution->events,
+					   sizeof(struct charge)),
 	};
-	attribution->consumed = share_array(attribution, parts[NOTICES], 1, page);
-	attribution->produced = share(attribution, parts[NOTICES], page + 2 * ATTRIBUTION_RING_SIZE,
-				      PROT_READ, page);
+	attribution->consumed = bpf_share_array(mappings, parts[NOTICES], 1, page);
+	attribution->produced = bpf_share_into(mappings, parts[NOTICES],
+					       page + 2 * ATTRIBUTION_RING_SIZE, PROT_READ, page);
 	if (!maps->globals || !maps->cpus || !maps->cpu_accounts || !maps->accounts ||
 	    !maps->charges || !attribution->consumed || !attribution->produced)
 		return -errno;
@@ -129,13 +117,20 @@ static int load(struct attribution *attribution, const char *object, size_t cpus
 			   [SETTLE_IF_IDLE] = { .name = "settle_if_idle" },
 			   [DRAIN] = { .name = "drain" } },
 	};
+	bool has_notes = streq(object, "notes");
 
 	memccpy(request.object, object, '\0', sizeof(request.object));
+	if (has_notes)
+		notes_request(&request, FIRST_PART_OF_NOTES, attribution->events, cpus);
 
 	int r = bpf_load(&request, &attribution->parts) ?: share_maps(attribution, cpus, accounts);
 
 	if (r < 0)
 		return r;
+	if (has_notes)
+		attribution->maps.notes =
+			notes_new(attribution->parts.items + FIRST_PART_OF_NOTES,
+				  attribution->events, cpus, attribution->maps.cpus);
 	attribution->maps.globals->events = attribution->events;
 	attribution->maps.globals->waiter_mask = waiters - 1;
 	for (size_t cpu = 0; cpu < cpus; cpu++) {
@@ -160,9 +155,16 @@ static int create(const char *object, size_t events, size_t cpus, uint32_t holde
 	return r;
 }
 
-int attribution_new(size_t events, size_t cpus, bool has_cgroups, struct attribution **ret)
+int attribution_new(size_t events, size_t cpus, enum attribution_kind kind,
+		    struct attribution **ret)
 {
-	return create("attribution", events, cpus, has_cgroups ? ATTRIBUTION_CGROUPS : 0, ret);
+	uint32_t cgroups = kind == ATTRIBUTION_OF_CPUS ? 0 : ATTRIBUTION_CGROUPS;
+
+	/* Before Linux 5.15 that object does not load. */
+	if (kind == ATTRIBUTION_WITH_NOTES && cpus <= NOTES_CPU_LIMIT &&
+	    create("notes", events, cpus, cgroups, ret) == 0)
+		return 0;
+	return create("attribution", events, cpus, cgroups, ret);
 }
 
 int attribution_new_for_tasks(size_t cpus, struct attribution **ret)
@@ -183,6 +185,7 @@ int attribution_add_accounts(struct attribution *attribution)
 		.parts = { { "accounts", accounts }, { "charges", charges } },
 	};
 	struct attribution_maps *maps = &attribution->maps;
+	mapping_array *mappings = &attribution->mappings;
 	AUTO_DESCRIPTORS struct descriptors more = { 0 };
 	int r = bpf_load(&request, &more);
 
@@ -191,9 +194,9 @@ int attribution_add_accounts(struct attribution *attribution)
 	if (r < 0)
 		return r;
 	maps->more_accounts =
-		share_array(attribution, more.items[0], accounts, sizeof(struct account));
+		bpf_share_array(mappings, more.items[0], accounts, sizeof(struct account));
 	maps->more_charges =
-		share_array(attribution, more.items[1], charges, sizeof(struct charge));
+		bpf_share_array(mappings, more.items[1], charges, sizeof(struct charge));
 	if (!maps->more_accounts || !maps->more_charges)
 		return -errno;
 	maps->account_count = ATTRIBUTION_ACCOUNTS;
@@ -209,9 +212,8 @@ void attribution_free(struct attribution *attribution)
 {
 	if (!attribution)
 		return;
-	FOR_EACH(mapping, &attribution->mappings)
-		munmap(mapping->iov_base, mapping->iov_len);
-	free(attribution->mappings.items);
+	notes_free(attribution->maps.notes);
+	bpf_unshare(&attribution->mappings);
 	descriptors_close(&attribution->parts);
 	free(attribution);
 }
@@ -221,9 +223,11 @@ int attribution_settle_program(const struct attribution *attribution)
 	return part(attribution, SETTLE);
 }
 
+/* The CPU's own timer may be in the middle of it. */
 void attribution_settle(struct attribution *attribution, int cpu)
 {
-	bpf_run_on_cpu(attribution_settle_program(attribution), cpu, NULL, 0);
+	while (bpf_run_on_cpu(attribution_settle_program(attribution), cpu, NULL, 0) > 0)
+		sched_yield();
 }
 
 bool attribution_settle_if_idle(struct attribution *attribution, int cpu)

@@ -1,8 +1,7 @@
 /* The daemon's side of attribution.bpf.c, which charges time and counts to cgroups and CPUs. */
 #pragma once
 
-#include "base/macros.h"
-#include "daemon/kernel/attribution.bpf.h"
+#include "daemon/kernel/notes.h"
 
 /* In place of a descriptor: the CPU's type has no such event, or it has and cannot count it now. */
 enum {
@@ -14,6 +13,7 @@ struct attribution;
 
 /* The memory that is shared with the kernel. */
 struct attribution_maps {
+	struct notes *notes; /* or NULL */
 	struct attribution_globals *globals;
 	struct attribution_cpu *cpus;
 	struct account *cpu_accounts;
@@ -38,11 +38,15 @@ static inline struct charge *attribution_charges(const struct attribution_maps *
 	return &maps->more_charges[(account - FIRST_ACCOUNTS) * maps->globals->events];
 }
 
-/*
- * Returns 0 or -errno. No CPU charges anything until it is given counters. Without `has_cgroups`
- * there are only the accounts before ACCOUNT_FIRST_FREE.
- */
-int attribution_new(size_t events, size_t cpus, bool has_cgroups, struct attribution **ret);
+enum attribution_kind {
+	ATTRIBUTION_OF_CPUS, /* with only the accounts before ACCOUNT_FIRST_FREE */
+	ATTRIBUTION_OF_CGROUPS,
+	ATTRIBUTION_WITH_NOTES, /* the same, and notes if the kernel can make them */
+};
+
+/* Returns 0 or -errno. No CPU charges anything until it is given counters. */
+int attribution_new(size_t events, size_t cpus, enum attribution_kind kind,
+		    struct attribution **ret);
 /* The same, where a thread has the account that its id was given, or else its parent's. */
 int attribution_new_for_tasks(size_t cpus, struct attribution **ret);
 /* Goes from FIRST_ACCOUNTS to all, which takes some milliseconds. Returns 0 or -errno. */
@@ -86,3 +90,27 @@ static inline uint64_t attribution_take(__u64 *word)
 		return 0;
 	return __atomic_exchange_n(word, 0, __ATOMIC_RELAXED);
 }
+
+static inline void account_set_add(struct account_set *set, uint32_t account)
+{
+	set->words[account / 64] |= 1ULL << account % 64;
+}
+
+static inline void account_set_remove(struct account_set *set, uint32_t account)
+{
+	set->words[account / 64] &= ~(1ULL << account % 64);
+}
+
+/* The first account from `first` on, or ATTRIBUTION_ACCOUNTS. */
+static inline uint32_t account_set_next(const struct account_set *set, uint32_t first)
+{
+	for (; first < ATTRIBUTION_ACCOUNTS; first = (first / 64 + 1) * 64)
+		if (set->words[first / 64] >> first % 64)
+			return first +
+			       (uint32_t)__builtin_ctzll(set->words[first / 64] >> first % 64);
+	return ATTRIBUTION_ACCOUNTS;
+}
+
+#define FOR_EACH_ACCOUNT(account, set) \
+	for (uint32_t account = 0;     \
+	     (account = account_set_next(set, account)) < ATTRIBUTION_ACCOUNTS; account++)

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "base/memory.h"
 #include "daemon/kernel/message.h"
 
 /*
@@ -45,25 +46,21 @@ static inline int bpf_set_descriptor(int map, uint32_t slot, int fd)
 	return bpf_element(BPF_MAP_UPDATE_ELEM, map, &slot, &fd);
 }
 
-/* Runs a raw tracepoint program on a CPU, at the cost of one interrupt there. */
-static inline int bpf_run_on_cpu(int program, int cpu, const uint64_t *arguments, size_t count)
-{
-	return BPF_COMMAND(BPF_PROG_TEST_RUN, attr.test.prog_fd = (uint32_t)program,
-			   attr.test.ctx_in = (uintptr_t)arguments,
-			   attr.test.ctx_size_in = count * sizeof(*arguments),
-			   attr.test.flags = BPF_F_TEST_RUN_ON_CPU, attr.test.cpu = (uint32_t)cpu);
-}
+/* Fills the first `count` slots, and empties the rest of those that were `used`. */
+int bpf_set_descriptors(int map, const int *fds, size_t count, size_t *used);
 
-/* Returns what the program does. */
+/* Runs a program here, or with `flags` on a CPU. Returns what the program does. */
+int bpf_run(int program, const uint64_t *arguments, size_t count, uint32_t flags, int cpu);
+
 static inline int bpf_run_here(int program, const uint64_t *arguments, size_t count)
 {
-	union bpf_attr attr;
+	return bpf_run(program, arguments, count, 0, 0);
+}
 
-	memset(&attr, 0, sizeof(attr));
-	attr.test.prog_fd = (uint32_t)program;
-	attr.test.ctx_in = (uintptr_t)arguments;
-	attr.test.ctx_size_in = count * sizeof(*arguments);
-	return bpf_command(BPF_PROG_TEST_RUN, &attr) ?: (int)attr.test.retval;
+/* For a raw tracepoint program. It costs one interrupt there. */
+static inline int bpf_run_on_cpu(int program, int cpu, const uint64_t *arguments, size_t count)
+{
+	return bpf_run(program, arguments, count, BPF_F_TEST_RUN_ON_CPU, cpu);
 }
 
 /* Maps an array or ring. Returns NULL with errno set. */
@@ -72,4 +69,15 @@ static inline void *bpf_share(int map, size_t size, int protection, size_t offse
 	void *memory = mmap(NULL, size, protection, MAP_SHARED, map, (off_t)offset);
 
 	return memory == MAP_FAILED ? NULL : memory;
+}
+
+typedef ARRAY(struct iovec) mapping_array;
+
+/* The same, and lists the mapping for bpf_unshare(). */
+void *bpf_share_into(mapping_array *mappings, int map, size_t size, int protection, size_t offset);
+void bpf_unshare(mapping_array *mappings);
+
+static inline void *bpf_share_array(mapping_array *mappings, int map, size_t count, size_t size)
+{
+	return bpf_share_into(mappings, map, count * size, PROT_READ | PROT_WRITE, 0);
 }

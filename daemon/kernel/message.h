@@ -9,7 +9,7 @@ enum {
 	DESCRIPTOR_LIMIT = 253, /* the kernel's SCM_MAX_FD */
 	EVENTS_PER_REQUEST = 15,
 	BPF_NAME_SIZE = 32,
-	BPF_PART_LIMIT = 24,
+	BPF_PART_LIMIT = 28,
 };
 
 /* Beside each: the descriptors that come with it, and what the reply brings. */

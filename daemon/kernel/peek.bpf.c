@@ -1,30 +1,15 @@
-/*
- * A software event or tracepoint keeps its count in memory, so any CPU can load it. read() would
- * interrupt the event's own CPU all the same, and bpf_perf_event_read_value() works only there.
- */
-#include "daemon/kernel/peek.bpf.h"
-#include "daemon/kernel/types.bpf.h"
+/* Peeks at a run of counters. It is never attached to anything. */
+#include "daemon/kernel/peek_slot.bpf.h"
 
-/* The kernel takes nothing but perf events into it, and keeps them alive. */
 MAP(counters, PERF_EVENT_ARRAY, BPF_F_PRESERVE_ELEMS, sizeof(__u32), sizeof(int), 1);
 MAP(counts, ARRAY, BPF_F_MMAPABLE, sizeof(__u32), sizeof(__u64), 1);
 
 GLOBAL int peek_slot(__u64 map, __u32 slot)
 {
-	const struct bpf_array *array = (void *)map;
-	const struct bpf_event_entry *entry = 0;
 	__u64 *count = bpf_map_lookup_elem(&counts, &slot);
 
-	if (!count)
-		return 0;
-	bpf_probe_read_kernel(&entry, 8, (char *)&array->ptrs + slot * 8ULL);
-
-	const struct perf_event *event = BPF_CORE_READ(entry, event);
-
-	if (event && BPF_CORE_READ(event, state) == PERF_EVENT_STATE_ACTIVE)
-		bpf_core_read(count, sizeof(*count), &event->count);
-	else
-		*count = PEEK_INACTIVE;
+	if (count)
+		*count = peek_at_slot(map, slot);
 	return 0;
 }
 

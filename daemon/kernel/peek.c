@@ -37,25 +37,14 @@ static struct peek *load(size_t count)
 	return peek;
 }
 
-static int fill_slots(struct peek *peek, const int *fds, size_t count)
-{
-	int map = peek->parts.items[COUNTERS], r = 0;
-
-	for (uint32_t slot = count; slot < peek->used; slot++)
-		bpf_element(BPF_MAP_DELETE_ELEM, map, &slot, NULL);
-	for (uint32_t slot = 0; r == 0 && slot < count; slot++)
-		r = bpf_set_descriptor(map, slot, fds[slot]);
-	peek->used = count;
-	return r;
-}
-
 void peek_set(struct peek **holder, const int *fds, size_t count)
 {
 	if (*holder && (count == 0 || count > (*holder)->capacity))
 		peek_free(TAKE(*holder));
 	if (!*holder && count > 0)
 		*holder = load(count);
-	if (*holder && fill_slots(*holder, fds, count) < 0)
+	if (*holder &&
+	    bpf_set_descriptors((*holder)->parts.items[COUNTERS], fds, count, &(*holder)->used) < 0)
 		peek_free(TAKE(*holder));
 }
 

@@ -292,6 +292,11 @@ static void follow_clock(struct recorder *recorder, struct window window, uint64
 	recorder->time = start;
 }
 
+uint64_t recorder_flush_deadline(const struct recorder *recorder)
+{
+	return store_of(recorder) ? recorder->flush_time + FLUSH_INTERVAL : UINT64_MAX;
+}
+
 static void record_window(struct recorder *recorder, struct window window)
 {
 	uint64_t length =
@@ -305,8 +310,7 @@ static void record_window(struct recorder *recorder, struct window window)
 			close_blocks(recorder, table);
 	recorder->time += length;
 	/* The next tick will be about as long as this one. */
-	if (store_of(recorder) &&
-	    window.to->time + length - recorder->flush_time > FLUSH_INTERVAL) {
+	if (window.to->time + length > recorder_flush_deadline(recorder)) {
 		recorder->store_keeps_up = store_status(recorder->history.store).queued == 0;
 		history_flush(recorder_history(recorder));
 		recorder->flush_time = window.to->time;

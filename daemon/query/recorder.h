@@ -37,6 +37,9 @@ struct recorder {
  * a minute of them is kept for the peaks alone, and nothing is stored.
  */
 void recorder_add(struct recorder *recorder, const struct frame *frame, uint64_t retention);
+/* The last tick up to this time goes to the store with those before it, so must be added at once.
+ */
+uint64_t recorder_flush_deadline(const struct recorder *recorder);
 /* The history with every tick in it. */
 struct history *recorder_history(struct recorder *recorder);
 /* Gives the store all that it lacks, and frees the memory. The next frame starts anew. */

@@ -43,6 +43,11 @@ def scrape_for(seconds, scrapers):
     time.sleep(max(0, start + seconds - time.monotonic()))
 
 
+def noting_time(ours):
+    """Microseconds. The kernel's statistics leave out timers, so these time themselves."""
+    return ours.call("Status")["cost"]["noting_seconds"] * 1e6
+
+
 def compare(scratch):
     with contextlib.ExitStack() as stack:
         exporter = stack.enter_context(node_exporter())
@@ -55,13 +60,14 @@ def compare(scratch):
 
         processes, seconds = (ours, exporter, atop), SCRAPES * SCRAPE_INTERVAL
         with bpf.timed_programs():
+            noting = noting_time(ours)
             before = [cpu_time(process) for process in processes]
             scrape_for(seconds, scrapers)
             mine, theirs, atops = ((cpu_time(process) - start) / seconds
                                    for process, start in zip(processes, before))
         programs = bpf.run_times(ours)
         hook = sum(programs.pop(name) for name in HOOKS) / seconds
-        mine += sum(programs.values()) / seconds
+        mine += (sum(programs.values()) + noting_time(ours) - noting) / seconds
         maps = bpf.memory(ours)
         return [("CPU with everything on", mine, theirs, "µs/s", PEER, 4),
                 ("CPU with everything on", mine, atops, "µs/s", "atop, each second", 30),

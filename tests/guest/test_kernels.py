@@ -128,6 +128,26 @@ def test_a_task_that_never_switches_is_charged_at_each_sweep(guest):
     assert ours["/jobs/busy"] * 1e6 == approx((before + after) / 2, abs=after - before, rel=0.2)
 
 
+def noted_sweeps(daemon):
+    return daemon.json("status")["cost"]["noted_sweeps"]
+
+
+def test_the_kernel_notes_ticks_if_it_has_timers_also_across_a_hotplug(guest):
+    """The emulator is slow, so the daemon takes some that come late. Totals must not show which."""
+    has_timers = not guest.sh("uname -r").startswith("5.10.")
+    daemon = guest.start("--interval", "200ms", "-e", TWO_GROUPS,
+                         config=f"[daemon]\nmin_interval = 0\n{BY_JOB}")
+    for turn, (online, cpu) in enumerate(((1, 1), (0, 0), (1, 1)), 1):
+        guest.run(f"echo {online} >{CPUS}/cpu1/online")
+        daemon.ctl("reload")
+        before = noted_sweeps(daemon)
+        guest.run(f"{calls_in('a', cpu, 100)}; sleep 1")
+        if has_timers:
+            eventually(lambda before=before: noted_sweeps(daemon) > before)
+        assert by_cgroup(daemon)["/jobs/a"] == daemon.total(CALLS) == 100 * turn
+    assert bool(noted_sweeps(daemon)) == has_timers
+
+
 def test_the_capabilities_of_the_unit_are_enough(guest):
     """With them alone, and its limit on locked memory, while the kernel keeps BPF from others."""
     guest.set("/proc/sys/kernel/unprivileged_bpf_disabled", 2)

@@ -52,7 +52,9 @@ static LIST_HEAD(, attribution) loaded;
 	for (struct attribution *attribution = LIST_FIRST(&loaded); attribution; \
 	     attribution = LIST_NEXT(attribution, link))
 
-int attribution_new(size_t events, size_t cpus, bool has_cgroups, struct attribution **ret)
+/* It makes no notes, as before Linux 5.15. */
+int attribution_new(size_t events, size_t cpus, enum attribution_kind kind,
+		    struct attribution **ret)
 {
 	*ret = NULL;
 	if (scenario.no_bpf || scenario_fails_call())
@@ -71,7 +73,7 @@ int attribution_new(size_t events, size_t cpus, bool has_cgroups, struct attribu
 	attribution->notice_fd = fd;
 	attribution->globals.events = events;
 
-	size_t accounts = has_cgroups ? FIRST_ACCOUNTS : ACCOUNT_FIRST_FREE;
+	size_t accounts = kind == ATTRIBUTION_OF_CPUS ? ACCOUNT_FIRST_FREE : FIRST_ACCOUNTS;
 
 	attribution->maps = (struct attribution_maps){
 		.globals = &attribution->globals,

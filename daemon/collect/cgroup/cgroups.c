@@ -99,7 +99,7 @@ static void stop(struct cgroups *cgroups)
 }
 
 /* `mount` is NULL if there is none, or no rows are needed. */
-static void start(struct cgroups *cgroups, struct event_base *loop, const char *mount,
+static void start(struct cgroups *cgroups, struct cgroups_host host, const char *mount,
 		  size_t counters)
 {
 	cgroups->status = no_mount;
@@ -108,7 +108,10 @@ static void start(struct cgroups *cgroups, struct event_base *loop, const char *
 	cgroups->cpu_capacity =
 		MAX(cgroups->plan->machine->cpus.count, (size_t)sysconf(_SC_NPROCESSORS_CONF));
 
-	int r = attribution_new(counters ?: 1, cgroups->cpu_capacity, mount, &cgroups->attribution);
+	enum attribution_kind kind =
+		host.take_notes ? ATTRIBUTION_WITH_NOTES : ATTRIBUTION_OF_CGROUPS;
+	int r = attribution_new(counters ?: 1, cgroups->cpu_capacity,
+				mount ? kind : ATTRIBUTION_OF_CPUS, &cgroups->attribution);
 
 	if (r < 0) {
 		cgroups->without_times = diagnose_bpf(&cgroups->arena, r);
@@ -118,10 +121,9 @@ static void start(struct cgroups *cgroups, struct event_base *loop, const char *
 	if (mount) {
 		cgroups->status = STATUS_OK;
 		cgroups->tree = cgroup_tree_new(
-			loop, mount,
-			(struct tree_context){ cgroups->attribution, &cgroups->table,
-					       cgroups->sources, &cgroups->waits, &cgroups->cpus,
-					       &cgroups->lost });
+			mount, (struct tree_context){ host, cgroups->attribution, &cgroups->table,
+						      cgroups->sources, &cgroups->waits,
+						      &cgroups->cpus, &cgroups->lost });
 	}
 	cgroups->hooked_at = kernel_now();
 	cgroups->costs[0] = cgroups->costs[1] = (struct hook_cost){ .time = cgroups->hooked_at };
@@ -199,11 +201,11 @@ static bool overflow_is_in_use(const struct cgroups *cgroups)
 	       cgroups->table.rows.items[ROW_OVERFLOW]->counts->fresh.enabled > 0;
 }
 
-static void update_rows(struct cgroups *cgroups, uint64_t now)
+static void update_rows(struct cgroups *cgroups, uint64_t now, const struct noted_tick *tick)
 {
 	struct cgroup_table *table = &cgroups->table;
 
-	cgroup_tree_collect(cgroups->tree);
+	cgroup_tree_collect(cgroups->tree, tick);
 	log_losses(cgroups);
 	if (!cgroups->overflow_was_used && overflow_is_in_use(cgroups))
 		table->changed = cgroups->overflow_was_used = true;
@@ -296,7 +298,7 @@ static bool needs_new_hook(const struct cgroups *cgroups, const struct plan *pla
 	       attribution_maps(cgroups->attribution)->globals->events != (columns->counters ?: 1);
 }
 
-void cgroups_reconcile(struct cgroups **holder, struct event_base *loop, const struct plan *plan,
+void cgroups_reconcile(struct cgroups **holder, struct cgroups_host host, const struct plan *plan,
 		       struct ledger *ledger, struct replan_time time)
 {
 	size_t old_columns[CGROUP_COLUMN_LIMIT] = { NOT_FOUND };
@@ -317,7 +319,7 @@ void cgroups_reconcile(struct cgroups **holder, struct event_base *loop, const s
 	if (cgroups->tree) {
 		FOR_EACH_CPU(cpu, &cgroups->cpus)
 			cgroups_settle(cgroups, cpu);
-		update_rows(cgroups, kernel_now());
+		update_rows(cgroups, kernel_now(), NULL);
 	}
 
 	make_columns(&columns, plan, ledger, &arena);
@@ -344,7 +346,7 @@ void cgroups_reconcile(struct cgroups **holder, struct event_base *loop, const s
 		cgroup_table_configure(&cgroups->table,
 				       shows_rows(plan) ? plan->config : plan->config->base);
 	if (!cgroups->attribution)
-		start(cgroups, loop, mount, columns.counters);
+		start(cgroups, host, mount, columns.counters);
 	else if (reloaded && cgroups->tree)
 		cgroup_tree_rematch(cgroups->tree);
 	cgroups->table.matching_since = (struct replan_time){ 0 };
@@ -374,6 +376,12 @@ int cgroups_settle_program(const struct cgroups *cgroups)
 {
 	return cgroups && cgroups->attribution ? attribution_settle_program(cgroups->attribution)
 					       : -1;
+}
+
+struct notes *cgroups_notes(const struct cgroups *cgroups)
+{
+	return cgroups && cgroups->attribution ? attribution_maps(cgroups->attribution)->notes
+					       : NULL;
 }
 
 static void describe_rows(struct cgroups *cgroups, struct frame_table *table)
@@ -455,13 +463,14 @@ static void write_tables(struct cgroups *cgroups, struct frame *frame, uint64_t 
 	cgroups->table.changed = false;
 }
 
-void cgroups_collect(struct cgroups *cgroups, struct frame *frame, uint64_t now)
+void cgroups_collect(struct cgroups *cgroups, struct frame *frame, uint64_t now,
+		     const struct noted_tick *tick)
 {
 	if (cgroups->attribution)
-		measure_cost(cgroups, frame, now);
+		measure_cost(cgroups, frame, kernel_now());
 	if (!cgroups->tree)
 		return;
-	update_rows(cgroups, now);
+	update_rows(cgroups, now, tick);
 	if (shows_rows(cgroups->plan))
 		write_tables(cgroups, frame, now);
 	FOR_EACH(row, &cgroups->table.fresh)

@@ -53,7 +53,7 @@ struct cgroups {
 extern const struct status status_no_sched_info;
 
 /* Makes, updates or frees `*holder` as the plan asks. */
-void cgroups_reconcile(struct cgroups **holder, struct event_base *loop, const struct plan *plan,
+void cgroups_reconcile(struct cgroups **holder, struct cgroups_host host, const struct plan *plan,
 		       struct ledger *ledger, struct replan_time time);
 /* Gives the tables of cgroups and waits new schemas. `cgroups` may be NULL. */
 void cgroups_describe(struct cgroups *cgroups, struct frame *frame);
@@ -62,5 +62,8 @@ void cgroups_free(struct cgroups *cgroups);
 /* A sweep settles each CPU, by this call or by running this program there (-1 if none). */
 void cgroups_settle(struct cgroups *cgroups, int cpu);
 int cgroups_settle_program(const struct cgroups *cgroups);
-/* Then it brings the totals up to date. */
-void cgroups_collect(struct cgroups *cgroups, struct frame *frame, uint64_t now);
+/* Then it brings the totals up to date; or up to a noted tick, if `tick` is not NULL. */
+void cgroups_collect(struct cgroups *cgroups, struct frame *frame, uint64_t now,
+		     const struct noted_tick *tick);
+/* NULL if the hook makes none. `cgroups` may be NULL. */
+struct notes *cgroups_notes(const struct cgroups *cgroups);

@@ -5,14 +5,15 @@ enum {
 	CACHE_LINE = 64,
 };
 
-static void collect_culprits(const struct charged_rows *rows, struct account *account,
-			     const struct cgroup_row *victim, uint64_t unlisted)
+static void add_culprits(const struct charged_rows *rows, const struct account *account,
+			 const struct cgroup_row *victim)
 {
+	uint64_t unlisted = account->words[WORD_UNLISTED];
 	struct culprit_time culprit_times[ACCOUNT_CULPRITS + 1];
 	size_t count = 0;
 
 	for (size_t i = 0; i < ACCOUNT_CULPRITS; i++) {
-		uint64_t word = attribution_take(&account->culprits[i]);
+		uint64_t word = account->culprits[i];
 		uint64_t culprit = (word >> CULPRIT_SHIFT) - 1, time = word & CULPRIT_TIME_MASK;
 
 		if (time == 0)
@@ -30,35 +31,30 @@ static void collect_culprits(const struct charged_rows *rows, struct account *ac
 	waits_add(rows->waits, victim, culprit_times, count);
 }
 
-static struct counts take_charge(struct charge *charge, const uint64_t *words)
+static struct counts rise_of_charge(struct charge charge, const __u64 *words)
 {
-	uint64_t missed = attribution_take(&charge->missed);
-
-	return (struct counts){ attribution_take(&charge->count),
-				words[WORD_READ] + words[WORD_UNREAD],
-				words[WORD_READ] - MIN(missed, words[WORD_READ]) };
+	return (struct counts){ charge.count, words[WORD_READ] + words[WORD_UNREAD],
+				words[WORD_READ] - MIN(charge.missed, words[WORD_READ]) };
 }
 
-static struct counts rise_of_word(const uint64_t *words, size_t word)
+static struct counts rise_of_word(const __u64 *words, size_t word)
 {
 	return (struct counts){ words[word], words[WORD_ON_CPU], words[WORD_ON_CPU] };
 }
 
-void charges_collect_all(const struct charged_rows *rows, uint32_t number)
+static void add_to_row(const struct charged_rows *rows, struct cgroup_row *row,
+		       const struct account *account, const struct charge *charges)
 {
-	struct account *account = attribution_account(rows->maps, number);
-	struct charge *charges = attribution_charges(rows->maps, number);
-	struct cgroup_row *row = rows->of_account[number];
+	const __u64 *words = account->words;
 	size_t events = rows->table->events;
-	uint64_t words[WORD_COUNT], columns = 0;
+	uint64_t columns = 0;
 
-	for (size_t i = 0; i < WORD_COUNT; i++)
-		words[i] = attribution_take(&account->words[i]);
 	for (size_t i = 0; i < events; i++) {
 		struct column_source source = rows->sources[i];
 		struct counts *fresh = &row->counts[i].fresh;
-		struct counts rise = source.is_counter ? take_charge(&charges[source.index], words)
-						       : rise_of_word(words, source.index);
+		struct counts rise = source.is_counter
+					     ? rise_of_charge(charges[source.index], words)
+					     : rise_of_word(words, source.index);
 
 		columns |= (uint64_t)(rise.value > 0 || rise.enabled > 0) << i;
 		*fresh = (struct counts){ fresh->value + rise.value, fresh->enabled + rise.enabled,
@@ -71,17 +67,34 @@ void charges_collect_all(const struct charged_rows *rows, uint32_t number)
 		row->buckets[i] += waits;
 	}
 	cgroup_table_mark_fresh(rows->table, row, columns);
-	collect_culprits(rows, account, row, words[WORD_UNLISTED]);
+	add_culprits(rows, account, row);
 }
 
-/* Whatever else is charged to an account comes with one of these, or is soon followed by one. */
-static bool has_time(const struct account *account)
+void charges_collect_account(const struct charged_rows *rows, uint32_t number)
 {
-	return __atomic_load_n(&account->words[WORD_ON_CPU], __ATOMIC_RELAXED) |
-	       __atomic_load_n(&account->words[WORD_READ], __ATOMIC_RELAXED) |
-	       __atomic_load_n(&account->words[WORD_UNREAD], __ATOMIC_RELAXED) |
-	       __atomic_load_n(&account->words[TIME_WAIT], __ATOMIC_RELAXED) |
-	       __atomic_load_n(&account->words[TIME_THROTTLED], __ATOMIC_RELAXED);
+	struct account *live = attribution_account(rows->maps, number), account;
+	struct charge *live_charges = attribution_charges(rows->maps, number);
+	struct charge charges[ATTRIBUTION_EVENTS];
+
+	for (size_t i = 0; i < WORD_COUNT; i++)
+		account.words[i] = attribution_take(&live->words[i]);
+	for (size_t i = 0; i < ACCOUNT_CULPRITS; i++)
+		account.culprits[i] = attribution_take(&live->culprits[i]);
+	for (size_t i = 0; i < rows->maps->globals->events; i++)
+		charges[i] = (struct charge){ attribution_take(&live_charges[i].count),
+					      attribution_take(&live_charges[i].missed) };
+	add_to_row(rows, rows->of_account[number], &account, charges);
+}
+
+void charges_collect_noted(const struct charged_rows *rows, const struct noted_tick *tick)
+{
+	for (size_t i = 0; i < tick->account_count; i++) {
+		const struct noted_account *noted = noted_tick_account(tick, i);
+
+		if (noted->number < ATTRIBUTION_ACCOUNTS && rows->of_account[noted->number])
+			add_to_row(rows, rows->of_account[noted->number], &noted->account,
+				   noted_tick_charges(tick, i));
+	}
 }
 
 static void prefetch(const void *start, size_t size)
@@ -91,29 +104,33 @@ static void prefetch(const void *start, size_t size)
 }
 
 /* Each exchange waits for the loads before it, so cache misses would come one at a time. */
-static void collect_some(const struct charged_rows *rows, const uint16_t *accounts, size_t count)
+static void collect_some(const struct charged_rows *rows, const uint32_t *accounts, size_t count)
 {
-	uint16_t charged[ACCOUNTS_AT_ONCE];
-	size_t found = 0;
-
 	for (size_t i = 0; i < count; i++) {
-		charged[found] = accounts[i];
-		found += has_time(attribution_account(rows->maps, accounts[i]));
-	}
-	for (size_t i = 0; i < found; i++) {
-		const struct cgroup_row *row = rows->of_account[charged[i]];
+		const struct cgroup_row *row = rows->of_account[accounts[i]];
 
-		prefetch(attribution_account(rows->maps, charged[i]), sizeof(struct account));
-		prefetch(attribution_charges(rows->maps, charged[i]), sizeof(struct charge));
+		prefetch(attribution_account(rows->maps, accounts[i]), sizeof(struct account));
+		prefetch(attribution_charges(rows->maps, accounts[i]), sizeof(struct charge));
 		prefetch(row->buckets, sizeof(row->buckets));
 		prefetch(row->counts, rows->table->events * sizeof(*row->counts));
 	}
-	for (size_t i = 0; i < found; i++)
-		charges_collect_all(rows, charged[i]);
+	for (size_t i = 0; i < count; i++)
+		charges_collect_account(rows, accounts[i]);
 }
 
-void charges_collect(const struct charged_rows *rows, const uint16_t *accounts, size_t count)
+void charges_collect(const struct charged_rows *rows)
 {
-	for (size_t done = 0; done < count; done += ACCOUNTS_AT_ONCE)
-		collect_some(rows, accounts + done, MIN(count - done, ACCOUNTS_AT_ONCE));
+	uint32_t charged[ACCOUNTS_AT_ONCE];
+	size_t count = 0;
+
+	FOR_EACH_ACCOUNT(account, &rows->maps->globals->used)
+	{
+		charged[count] = account;
+		count += account_has_time(attribution_account(rows->maps, account));
+		if (count < LENGTH(charged))
+			continue;
+		collect_some(rows, charged, count);
+		count = 0;
+	}
+	collect_some(rows, charged, count);
 }

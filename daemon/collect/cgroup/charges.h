@@ -18,7 +18,9 @@ struct charged_rows {
 	struct waits *waits;
 };
 
-/* For those of the accounts that have been charged any time. */
-void charges_collect(const struct charged_rows *rows, const uint16_t *accounts, size_t count);
+/* For the accounts in use that have been charged any time. */
+void charges_collect(const struct charged_rows *rows);
+/* The same from a note. */
+void charges_collect_noted(const struct charged_rows *rows, const struct noted_tick *tick);
 /* For an account that is given up, which must be left empty whatever it holds. */
-void charges_collect_all(const struct charged_rows *rows, uint32_t number);
+void charges_collect_account(const struct charged_rows *rows, uint32_t number);

@@ -14,6 +14,7 @@
 #include "daemon/collect/cgroup/path.h"
 #include "daemon/collect/cgroup/pool.h"
 #include "daemon/kernel/files.h"
+#include "daemon/kernel/kernel.h"
 
 enum {
 	/* With no background sweep, vanished cgroups would otherwise use up the accounts. */
@@ -23,12 +24,6 @@ enum {
 	MOST_OVERFLOWING = ATTRIBUTION_CGROUPS - CGROUP_LIMIT,
 	/* Any user with a delegated subtree can nest cgroups. Nothing past this is matched. */
 	PATH_LIMIT = ATTRIBUTION_PATH_SIZE - 2,
-};
-
-enum account_state {
-	ACCOUNT_OPEN,
-	ACCOUNT_CLOSING, /* no cgroup has it, but a CPU may still be charging it */
-	ACCOUNT_SETTLED, /* and every CPU has been settled since */
 };
 
 /* A matched cgroup. */
@@ -49,13 +44,13 @@ struct cgroup_tree {
 	uint64_t lost_cgroups;
 	size_t overflow;	/* nodes with ACCOUNT_OVERFLOW */
 	size_t without_account; /* matched cgroups with no node, as of the last scan */
-	size_t closing;
-	bool settled_cpus; /* by itself, since the last sweep */
+	bool settled_cpus;	/* by itself, since the last sweep */
 
-	size_t used_count;
-	uint16_t used[ATTRIBUTION_ACCOUNTS];
 	struct account_pool unused;
-	uint8_t states[ATTRIBUTION_ACCOUNTS];
+	/* No cgroup has these, but a CPU may charge them until it is settled. */
+	struct account_set closing;
+	size_t closing_count;
+	uint64_t closed_at;			       /* the last of them */
 	struct cgroup_row *rows[ATTRIBUTION_ACCOUNTS]; /* NULL for one that is not used */
 };
 
@@ -74,8 +69,7 @@ char *cgroup_find_mount(void)
 
 static void open_account(struct cgroup_tree *tree, uint32_t account, struct cgroup_row *row)
 {
-	tree->used[tree->used_count++] = (uint16_t)account;
-	tree->states[account] = ACCOUNT_OPEN;
+	account_set_add(&tree->maps->globals->used, account);
 	tree->rows[account] = row;
 	row->users++;
 }
@@ -87,8 +81,9 @@ static void drop_user(const struct cgroup_tree *tree, uint32_t account)
 
 static void close_account(struct cgroup_tree *tree, uint32_t account)
 {
-	tree->states[account] = ACCOUNT_CLOSING;
-	tree->closing++;
+	account_set_add(&tree->closing, account);
+	tree->closing_count++;
+	tree->closed_at = kernel_now();
 }
 
 static int compare_nodes(const void *a, const void *b)
@@ -292,49 +287,47 @@ static void take_notices(struct cgroup_tree *tree, size_t most)
 	account_pool_give_spares(&tree->unused);
 }
 
-static void collect_accounts(const struct cgroup_tree *tree)
+static void release_accounts(struct cgroup_tree *tree, const struct account_set *accounts)
+{
+	FOR_EACH_ACCOUNT(account, accounts)
+	{
+		account_set_remove(&tree->maps->globals->used, account);
+		drop_user(tree, account);
+		tree->rows[account] = NULL;
+		account_pool_put(&tree->unused, (uint16_t)account);
+	}
+}
+
+/* Only those that were closing before the CPUs were settled are done with. */
+static void take_settled(struct cgroup_tree *tree, const struct noted_tick *tick,
+			 struct account_set *ret)
+{
+	if (tick && tick->note.due < tree->closed_at)
+		return;
+	*ret = tree->closing;
+	tree->closing = (struct account_set){ 0 };
+	tree->closing_count = 0;
+}
+
+/* The notices that wait may be from after a note. */
+void cgroup_tree_collect(struct cgroup_tree *tree, const struct noted_tick *tick)
 {
 	const struct tree_context *context = &tree->context;
 	const struct charged_rows rows = { tree->maps, tree->rows, context->table, context->sources,
 					   context->waits };
-	static const uint16_t fixed[] = { ACCOUNT_ROOT, ACCOUNT_OVERFLOW, ACCOUNT_IDLE };
+	struct account_set settled = { 0 };
 
-	charges_collect(&rows, fixed, LENGTH(fixed));
-	charges_collect(&rows, tree->used, tree->used_count);
-	for (size_t i = 0; i < tree->used_count; i++)
-		if (tree->states[tree->used[i]] == ACCOUNT_SETTLED)
-			charges_collect_all(&rows, tree->used[i]);
-}
-
-static void release_settled_accounts(struct cgroup_tree *tree)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < tree->used_count; i++) {
-		uint16_t account = tree->used[i];
-
-		if (tree->states[account] != ACCOUNT_SETTLED) {
-			tree->used[kept++] = account;
-			continue;
-		}
-		drop_user(tree, account);
-		tree->rows[account] = NULL;
-		account_pool_put(&tree->unused, account);
-	}
-	tree->used_count = kept;
-}
-
-void cgroup_tree_collect(struct cgroup_tree *tree)
-{
-	/* Only those that were closing before the CPUs were settled are done with. */
-	for (size_t i = 0; tree->closing > 0 && i < tree->used_count; i++)
-		if (tree->states[tree->used[i]] == ACCOUNT_CLOSING)
-			tree->states[tree->used[i]] = ACCOUNT_SETTLED;
-	tree->closing = 0;
+	take_settled(tree, tick, &settled);
 	tree->settled_cpus = false;
-	take_notices(tree, MOST_NOTICES);
-	collect_accounts(tree);
-	release_settled_accounts(tree);
+	if (tick) {
+		charges_collect_noted(&rows, tick);
+	} else {
+		take_notices(tree, MOST_NOTICES);
+		charges_collect(&rows);
+	}
+	FOR_EACH_ACCOUNT(account, &settled)
+	charges_collect_account(&rows, account);
+	release_accounts(tree, &settled);
 	if (tree->without_account > 0 && account_pool_count(&tree->unused) > 0 &&
 	    tree->overflow < MOST_OVERFLOWING / 2)
 		cgroup_tree_rematch(tree);
@@ -344,13 +337,16 @@ void cgroup_tree_collect(struct cgroup_tree *tree)
 static void on_notices(UNUSED int fd, UNUSED short what, void *context)
 {
 	struct cgroup_tree *tree = context;
+	AUTO_RELEASE_NOTES struct notes *held = notes_hold(tree->maps->notes);
 
+	if (held)
+		tree->context.host.take_notes(tree->context.host.context);
 	take_notices(tree, NOTICES_PER_TURN);
-	if (tree->closing < MOST_CLOSING)
+	if (tree->closing_count < MOST_CLOSING)
 		return;
 	FOR_EACH_CPU(cpu, tree->context.cpus)
 		attribution_settle(tree->context.attribution, cpu);
-	cgroup_tree_collect(tree);
+	cgroup_tree_collect(tree, NULL);
 	tree->settled_cpus = true;
 }
 
@@ -359,8 +355,7 @@ bool cgroup_tree_settled_cpus(const struct cgroup_tree *tree)
 	return tree->settled_cpus;
 }
 
-struct cgroup_tree *cgroup_tree_new(struct event_base *loop, const char *mount,
-				    struct tree_context context)
+struct cgroup_tree *cgroup_tree_new(const char *mount, struct tree_context context)
 {
 	struct cgroup_tree *tree = xcalloc(1, sizeof(*tree));
 	struct stat root;
@@ -368,9 +363,11 @@ struct cgroup_tree *cgroup_tree_new(struct event_base *loop, const char *mount,
 	tree->context = context;
 	tree->maps = attribution_maps(context.attribution);
 	tree->mount = xstrdup(mount);
+	for (uint32_t account = 0; account < ACCOUNT_FIRST_FREE; account++)
+		account_set_add(&tree->maps->globals->used, account);
 	account_pool_init(&tree->unused, context.attribution);
 	tree->maps->globals->root = stat(mount, &root) == 0 ? root.st_ino : 0;
-	tree->notices = event_new(loop, attribution_notice_fd(context.attribution),
+	tree->notices = event_new(context.host.loop, attribution_notice_fd(context.attribution),
 				  EV_READ | EV_PERSIST, on_notices, tree);
 	event_add(tree->notices, NULL);
 	cgroup_tree_rematch(tree);

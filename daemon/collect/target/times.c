@@ -36,7 +36,7 @@ static int hook_cgroup(struct target_counters *target, size_t cpus)
 	if (fstat(target->cgroup_fd, &folder) < 0)
 		return -errno;
 	target->is_root_cgroup = folder.st_ino == ROOT_CGROUP_ID;
-	return attribution_new(1, cpus, true, &target->hook)
+	return attribution_new(1, cpus, ATTRIBUTION_OF_CGROUPS, &target->hook)
 		       ?: attribution_set_account(target->hook, folder.st_ino, TARGET_ACCOUNT);
 }
 

@@ -37,6 +37,8 @@ static void write_cost(struct text *out, const struct frame *frame)
 	json_integer(out, "resident_bytes", (int64_t)cost.resident_bytes);
 	json_integer(out, "sweeps", (int64_t)frame->sweeps);
 	json_real(out, "sweep_seconds", duration_seconds(frame->sweep_time));
+	json_integer(out, "noted_sweeps", (int64_t)frame->noted_sweeps);
+	json_real(out, "noting_seconds", duration_seconds(frame->noting_time));
 	json_real(out, "hook_share", frame->hook_share);
 	json_real(out, "reads_share", frame->reads_share);
 	json_integer(out, "connections", (int64_t)connections_open());

@@ -115,7 +115,7 @@ static void dispatch(struct call *call, const struct varlink_request *request)
 static size_t serve_message(struct connection *connection)
 {
 	struct session *session = (struct session *)connection;
-	const struct monitor *monitor = session->server->monitor;
+	struct monitor *monitor = session->server->monitor;
 	const char *message = connection->input.data;
 	size_t length = strnlen(message, connection->input.length);
 	struct varlink_request request;
@@ -142,6 +142,8 @@ static size_t serve_message(struct connection *connection)
 		return connection->input.length;
 	}
 	session_check_privilege(session);
+	if (monitor)
+		monitor_catch_up(monitor);
 	dispatch(&session->call, &request);
 	session->call.parameters = NULL;
 	return length + 1;

@@ -1,0 +1,25 @@
+/*
+ * A software event or tracepoint keeps its count in memory, so any CPU can load it. read() would
+ * interrupt the event's own CPU all the same, and bpf_perf_event_read_value() works only there.
+ */
+#pragma once
+
+#include "daemon/kernel/peek.bpf.h"
+#include "daemon/kernel/types.bpf.h"
+
+/* `map` is the address of an array of perf events, which takes nothing else and keeps them alive.
+ */
+static __always_inline __u64 peek_at_slot(__u64 map, __u32 slot)
+{
+	const struct bpf_array *array = (void *)map;
+	const struct bpf_event_entry *entry = 0;
+	__u64 count = PEEK_INACTIVE;
+
+	bpf_probe_read_kernel(&entry, 8, (char *)&array->ptrs + slot * 8ULL);
+
+	const struct perf_event *event = BPF_CORE_READ(entry, event);
+
+	if (event && BPF_CORE_READ(event, state) == PERF_EVENT_STATE_ACTIVE)
+		bpf_core_read(&count, sizeof(count), &event->count);
+	return count;
+}
