@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "daemon/store/sqlite.h"
+#include "daemon/store/sql.h"
 
 #define LOG_FILE DATABASE_FILE "-wal"
 
@@ -67,90 +67,23 @@ static const char *const statements[STATEMENT_COUNT] = {
 
 struct database {
 	int folder;
-	sqlite3 *connection;
+	struct sql sql;
 	sqlite3_stmt *statements[STATEMENT_COUNT];
 	struct libdeflate_decompressor *inflater;
-	bool writing; /* a transaction is open */
 };
-
-static int explain_and_roll_back(struct database *database, int result, struct error *error)
-{
-	int cause = sqlite.sqlite3_system_errno(database->connection);
-	bool has_cause = cause && (result == SQLITE_IOERR || result == SQLITE_CANTOPEN);
-
-	error_set(error, "%s",
-		  has_cause ? strerror(cause) : sqlite.sqlite3_errmsg(database->connection));
-	if (database->writing)
-		sqlite.sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
-	database->writing = false;
-	/* The statements are right, so a plain error means that the tables are not. */
-	if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB || result == SQLITE_ERROR)
-		return -EUCLEAN;
-	return -EIO;
-}
-
-static int execute(struct database *database, const char *sql, struct error *error)
-{
-	int result = sqlite.sqlite3_exec(database->connection, sql, NULL, NULL, NULL);
-
-	return result == SQLITE_OK ? 0 : explain_and_roll_back(database, result, error);
-}
-
-/* Parameters that the statement does not have are passed over. */
-static void bind_integers(sqlite3_stmt *statement, int first, const uint64_t *values, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		sqlite.sqlite3_bind_int64(statement, first + (int)i, (int64_t)values[i]);
-}
 
 static sqlite3_stmt *bind_id(struct database *database, enum statement which, struct block_id id)
 {
 	const uint64_t values[] = { id.stretch, id.table, id.resolution, id.start / MICROSECOND,
 				    id.end / MICROSECOND };
 
-	bind_integers(database->statements[which], 1, values, LENGTH(values));
+	sql_bind_integers(database->statements[which], 1, values, LENGTH(values));
 	return database->statements[which];
-}
-
-/* Returns 1 with a row. Otherwise the statement is ready to run again. */
-static int next_row(struct database *database, sqlite3_stmt *statement, struct error *error)
-{
-	int result = sqlite.sqlite3_step(statement);
-
-	if (result == SQLITE_ROW)
-		return 1;
-	sqlite.sqlite3_reset(statement);
-	return result == SQLITE_DONE ? 0 : explain_and_roll_back(database, result, error);
-}
-
-static uint64_t get_integer(sqlite3_stmt *statement, int column)
-{
-	return (uint64_t)sqlite.sqlite3_column_int64(statement, column);
 }
 
 static uint64_t get_time(sqlite3_stmt *statement, int column)
 {
-	return MIN(get_integer(statement, column), LATEST_TIME / MICROSECOND) * MICROSECOND;
-}
-
-/* Runs a statement that gives one row of integers. */
-static int get_integers(struct database *database, sqlite3_stmt *statement, uint64_t *values,
-			int count, struct error *error)
-{
-	int r;
-
-	while ((r = next_row(database, statement, error)) > 0)
-		for (int i = 0; i < count; i++)
-			values[i] = get_integer(statement, i);
-	return r;
-}
-
-static int prepare(struct database *database, const char *sql, sqlite3_stmt **ret,
-		   struct error *error)
-{
-	int result = sqlite.sqlite3_prepare_v2(database->connection, sql, -1, ret, NULL);
-
-	return result == SQLITE_OK ? 0 : explain_and_roll_back(database, result, error);
+	return MIN(sql_integer(statement, column), LATEST_TIME / MICROSECOND) * MICROSECOND;
 }
 
 static int create_store(struct database *database, struct error *error)
@@ -162,7 +95,7 @@ static int create_store(struct database *database, struct error *error)
 		    "PRAGMA journal_mode = WAL; BEGIN; %s; PRAGMA application_id = %d;"
 		    "PRAGMA user_version = %d; COMMIT",
 		    DATABASE_PAGE_SIZE, create_tables, APPLICATION_ID, STORE_FORMAT);
-	return execute(database, text_string(&sql), error);
+	return sql_execute(&database->sql, text_string(&sql), error);
 }
 
 static int check_format(struct database *database, enum database_mode mode, struct error *error)
@@ -173,15 +106,11 @@ static int check_format(struct database *database, enum database_mode mode, stru
 		TABLES
 	};
 	uint64_t found[3] = { 0 };
-	sqlite3_stmt *statement = NULL;
-	int r = prepare(database,
-			"SELECT *, (SELECT count(*) FROM sqlite_master)"
-			" FROM pragma_application_id, pragma_user_version",
-			&statement, error);
+	int r = sql_query_integers(&database->sql,
+				   "SELECT *, (SELECT count(*) FROM sqlite_master)"
+				   " FROM pragma_application_id, pragma_user_version",
+				   found, LENGTH(found), error);
 
-	if (r == 0)
-		r = get_integers(database, statement, found, LENGTH(found), error);
-	sqlite.sqlite3_finalize(statement);
 	if (r < 0)
 		return r;
 	if (found[APPLICATION] == 0 && found[TABLES] == 0 && mode == DATABASE_WRITE)
@@ -206,8 +135,7 @@ static uint64_t file_size(int folder, const char *name)
 static int open_connection(struct database *database, enum database_mode mode, struct error *error)
 {
 	static const char *const settings[] = {
-		/* A short log is soon written over, which is cheaper to sync than one that grows.
-		 */
+		/* A short log is written over, which is cheaper to sync than a growing one. */
 		[DATABASE_WRITE] = ("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 128;"
 				    "PRAGMA secure_delete = OFF"),
 		[DATABASE_READ] = "BEGIN",
@@ -222,24 +150,25 @@ static int open_connection(struct database *database, enum database_mode mode, s
 	snprintf(uri, sizeof(uri), "file:/proc/self/fd/%d/" DATABASE_FILE "?immutable=%d",
 		 database->folder, is_copy && file_size(database->folder, LOG_FILE) == 0);
 
-	int result = sqlite.sqlite3_open_v2(uri, &database->connection,
+	int result = sqlite.sqlite3_open_v2(uri, &database->sql.connection,
 					    flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX,
 					    is_copy ? VFS_UNLOCKED : VFS_LOCKING);
 
 	if (result != SQLITE_OK)
-		return explain_and_roll_back(database, result, error);
+		return sql_fail(&database->sql, result, error);
 	/* A database that turns out to be damaged, or of a later format, must stay as it is. */
-	sqlite.sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-	sqlite.sqlite3_db_config(database->connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+	sqlite.sqlite3_db_config(database->sql.connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1,
+				 NULL);
+	sqlite.sqlite3_db_config(database->sql.connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 
-	int r = execute(database, settings[mode], error);
+	int r = sql_execute(&database->sql, settings[mode], error);
 
 	if (r < 0)
 		return r;
-	return execute(database,
-		       "PRAGMA busy_timeout = 2000; PRAGMA cache_size = -64;"
-		       "PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON",
-		       error);
+	return sql_execute(&database->sql,
+			   "PRAGMA busy_timeout = 2000; PRAGMA cache_size = -64;"
+			   "PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON",
+			   error);
 }
 
 int database_open(int folder, enum database_mode mode, struct database **ret, struct error *error)
@@ -265,7 +194,7 @@ int database_open(int folder, enum database_mode mode, struct database **ret, st
 	if (r == 0)
 		r = check_format(database, mode, error);
 	for (size_t i = 0; r == 0 && i < used; i++)
-		r = prepare(database, statements[i], &database->statements[i], error);
+		r = sql_prepare(&database->sql, statements[i], &database->statements[i], error);
 	if (r < 0)
 		database_close(TAKE(database));
 	*ret = database;
@@ -278,7 +207,7 @@ void database_close(struct database *database)
 		return;
 	for (size_t i = 0; i < STATEMENT_COUNT; i++)
 		sqlite.sqlite3_finalize(database->statements[i]);
-	sqlite.sqlite3_close(database->connection);
+	sqlite.sqlite3_close(database->sql.connection);
 	libdeflate_free_decompressor(database->inflater);
 	free(database);
 }
@@ -289,9 +218,9 @@ int database_list_stretches(struct database *database, struct arena *arena, stre
 	sqlite3_stmt *row = database->statements[LIST_STRETCHES];
 	int r;
 
-	while ((r = next_row(database, row, error)) > 0)
+	while ((r = sql_next_row(&database->sql, row, error)) > 0)
 		if (get_time(row, 1) < get_time(row, 2))
-			*ARRAY_PUSH(arena, list) = (struct stretch){ .number = get_integer(row, 0),
+			*ARRAY_PUSH(arena, list) = (struct stretch){ .number = sql_integer(row, 0),
 								     get_time(row, 1),
 								     get_time(row, 2) };
 	return r;
@@ -303,7 +232,7 @@ int database_list_blocks(struct database *database, struct block_id range, struc
 	sqlite3_stmt *row = bind_id(database, LIST_BLOCKS, range);
 	int r;
 
-	while ((r = next_row(database, row, error)) > 0) {
+	while ((r = sql_next_row(&database->sql, row, error)) > 0) {
 		range.start = get_time(row, 0);
 		range.end = get_time(row, 1);
 		*ARRAY_PUSH(arena, list) = range;
@@ -317,14 +246,14 @@ static const void *get_checked_blob(sqlite3_stmt *row, int checksum_column, size
 	const void *blob = sqlite.sqlite3_column_blob(row, checksum_column + 1) ?: "";
 
 	*ret_size = (size_t)sqlite.sqlite3_column_bytes(row, checksum_column + 1);
-	if (libdeflate_crc32(0, blob, *ret_size) != get_integer(row, checksum_column))
+	if (libdeflate_crc32(0, blob, *ret_size) != sql_integer(row, checksum_column))
 		return NULL;
 	return blob;
 }
 
 static bool append_names(struct database *database, sqlite3_stmt *row, struct text *out)
 {
-	size_t size, length = get_integer(row, 1);
+	size_t size, length = sql_integer(row, 1);
 	const void *names = get_checked_blob(row, 2, &size);
 
 	if (!names || length > NAMES_LIMIT - out->length)
@@ -347,7 +276,7 @@ static bool append_numbers(sqlite3_stmt *row, struct text *out)
 	size_t size;
 	const void *numbers = get_checked_blob(row, 4, &size);
 
-	if (!numbers || get_integer(row, 0) != out->length)
+	if (!numbers || sql_integer(row, 0) != out->length)
 		return false;
 	text_append(out, numbers, size);
 	return true;
@@ -360,9 +289,9 @@ int database_load(struct database *database, struct block *block, bool with_numb
 	int r;
 
 	block->names.length = block->numbers.length = 0;
-	while ((r = next_row(database, row, error)) > 0) {
+	while ((r = sql_next_row(&database->sql, row, error)) > 0) {
 		/* The first parts of a block that was still open may have been deleted. */
-		if (block->names.length == 0 && get_integer(row, 0) > 0)
+		if (block->names.length == 0 && sql_integer(row, 0) > 0)
 			break;
 		if (!append_names(database, row, &block->names) ||
 		    (with_numbers && !append_numbers(row, &block->numbers))) {
@@ -382,21 +311,22 @@ uint64_t database_log_size(const struct database *database)
 int database_count_pages(struct database *database, uint64_t *ret_all, uint64_t *ret_free,
 			 struct error *error)
 {
-	return get_integers(database, database->statements[COUNT_PAGES], ret_all, 1, error)
-		       ?: get_integers(database, database->statements[COUNT_FREE_PAGES], ret_free,
-				       1, error);
+	return sql_get_integers(&database->sql, database->statements[COUNT_PAGES], ret_all, 1,
+				error)
+		       ?: sql_get_integers(&database->sql, database->statements[COUNT_FREE_PAGES],
+					   ret_free, 1, error);
 }
 
 int database_sum_sizes(struct database *database, uint64_t ret[RESOLUTION_COUNT],
 		       struct error *error)
 {
-	return get_integers(database, database->statements[SUM_SIZES], ret, RESOLUTION_COUNT,
-			    error);
+	return sql_get_integers(&database->sql, database->statements[SUM_SIZES], ret,
+				RESOLUTION_COUNT, error);
 }
 
 int database_delete_block(struct database *database, struct block_id id, struct error *error)
 {
-	return next_row(database, bind_id(database, DELETE_BLOCK, id), error);
+	return sql_next_row(&database->sql, bind_id(database, DELETE_BLOCK, id), error);
 }
 
 int database_delete_oldest(struct database *database, enum resolution resolution,
@@ -404,8 +334,8 @@ int database_delete_oldest(struct database *database, enum resolution resolution
 {
 	struct block_id oldest = { .resolution = resolution };
 
-	return next_row(database, bind_id(database, DELETE_OLDEST, oldest), error)
-		       ?: sqlite.sqlite3_changes(database->connection);
+	return sql_next_row(&database->sql, bind_id(database, DELETE_OLDEST, oldest), error)
+		       ?: sqlite.sqlite3_changes(database->sql.connection);
 }
 
 int database_vacuum(struct database *database, unsigned pages, struct error *error)
@@ -413,32 +343,34 @@ int database_vacuum(struct database *database, unsigned pages, struct error *err
 	char sql[48];
 
 	snprintf(sql, sizeof(sql), "PRAGMA incremental_vacuum(%u)", pages);
-	return execute(database, sql, error);
+	return sql_execute(&database->sql, sql, error);
 }
 
 int database_checkpoint(struct database *database, struct error *error)
 {
-	return execute(database, "PRAGMA wal_checkpoint(TRUNCATE)", error);
+	return sql_execute(&database->sql, "PRAGMA wal_checkpoint(TRUNCATE)", error);
 }
 
 bool database_is_writing(const struct database *database)
 {
-	return database->writing;
+	return database->sql.writing;
 }
 
 int database_begin(struct database *database, struct error *error)
 {
-	int r = next_row(database, database->statements[BEGIN], error);
+	int r = sql_next_row(&database->sql, database->statements[BEGIN], error);
 
-	database->writing = r == 0;
+	database->sql.writing = r == 0;
 	return r;
 }
 
 int database_commit(struct database *database, struct error *error)
 {
-	int r = database->writing ? next_row(database, database->statements[COMMIT], error) : 0;
+	int r = database->sql.writing
+			? sql_next_row(&database->sql, database->statements[COMMIT], error)
+			: 0;
 
-	database->writing = false;
+	database->sql.writing = false;
 	return r;
 }
 
@@ -471,21 +403,18 @@ int database_insert(struct database *database, const struct part *part, const st
 		libdeflate_crc32(0, numbers->data, numbers->length),
 	};
 
-	bind_integers(statement, 6, values, LENGTH(values));
+	sql_bind_integers(statement, 6, values, LENGTH(values));
 	sqlite.sqlite3_bind_blob64(statement, 11, names->data, names->length, SQLITE_STATIC);
 	sqlite.sqlite3_bind_blob64(statement, 12, numbers->data, numbers->length, SQLITE_STATIC);
-	return next_row(database, statement, error);
+	return sql_next_row(&database->sql, statement, error);
 }
 
 int database_check(struct database *database, struct error *error)
 {
-	sqlite3_stmt *statement = NULL;
 	uint64_t is_sound = true;
-	int r = prepare(database, "SELECT min(quick_check = 'ok') FROM pragma_quick_check",
-			&statement, error);
+	int r = sql_query_integers(&database->sql,
+				   "SELECT min(quick_check = 'ok') FROM pragma_quick_check",
+				   &is_sound, 1, error);
 
-	if (r == 0)
-		r = get_integers(database, statement, &is_sound, 1, error);
-	sqlite.sqlite3_finalize(statement);
 	return is_sound ? r : fail_with(error, -EUCLEAN, "it fails SQLite's check");
 }

@@ -4,29 +4,6 @@
 
 #include "daemon/query/peaks.h"
 #include "daemon/query/status.h"
-#include "daemon/serve/cost.h"
-
-struct family {
-	struct piece header;
-	struct piece name;
-	struct piece label; /* event="NAME", or a part's pmu="NAME" */
-};
-
-static const struct {
-	const char *name;
-	const char *help;
-	bool gauge;
-	unsigned decimals;
-} own_series[] = {
-	{ "process_cpu_seconds_total", "CPU time of the daemon.", false, 9 },
-	{ "process_resident_memory_bytes", "Resident memory of the daemon.", true, 0 },
-	{ "process_virtual_memory_bytes", "Address space of the daemon.", true, 0 },
-	{ "process_open_fds", "Open descriptors.", true, 0 },
-	{ "process_max_fds", "The limit on them.", true, 0 },
-	{ "process_start_time_seconds", "When the totals started from zero.", true, 6 },
-	{ "pmcmon_sweep_seconds_total", "Time spent reading counters.", false, 9 },
-	{ "pmcmon_sweeps_total", "Readings of all counters.", false, 0 },
-};
 
 struct writer {
 	struct text *out;
@@ -40,98 +17,11 @@ struct writer {
 	bool saw_unmeasured_time;
 };
 
-static void add_labels(struct text *text, const label_array *labels)
-{
-	FOR_EACH(label, labels)
-		if (label->kind != LABEL_CONTEXT && (label->kind != LABEL_USER || *label->value))
-			exposition_label(text, label->name, label->value);
-}
-
-static void prepare_labels(struct prepared_table *prepared, const struct schema *schema,
-			   size_t level)
-{
-	const struct schema_level *domains = &schema->levels.items[level];
-	AUTO_TEXT struct text text = { 0 };
-
-	if (prepared->labels[level])
-		return;
-	prepared->labels[level] = ARENA_NEW(&prepared->arena, struct piece, domains->domains.count);
-	for (size_t i = 0; i < domains->domains.count; i++) {
-		add_labels(&text, &domains->domains.items[i].labels);
-		prepared->labels[level][i] = piece_keep(&prepared->arena, &text);
-	}
-}
-
-static void prepare_family(struct prepared_table *prepared, const struct writer *writer,
-			   size_t position)
-{
-	const struct schema_event *event = &writer->schema->events.items[position];
-	struct family *family = &prepared->families[position];
-	bool named = position < writer->schema->named_events, gauge = event->kind == EVENT_GAUGE;
-	AUTO_TEXT struct text text = { 0 };
-
-	exposition_label(&text, named ? "event" : "pmu", event->name);
-	family->label = piece_keep(&prepared->arena, &text);
-	if (!named || !event->series)
-		return;
-
-	const char *name =
-		arena_printf(&prepared->arena, "%s%s", event->series, gauge ? "" : "_total");
-
-	family->name = (struct piece){ name, strlen(name) };
-	if (event->untyped && writer->format == FORMAT_OPENMETRICS)
-		exposition_untyped_family(&text, name, event->help);
-	else
-		exposition_family(&text, writer->format, name, gauge, event->help);
-	family->header = piece_keep(&prepared->arena, &text);
-	prepare_labels(prepared, writer->schema, event->export_level);
-}
-
-static void prepare_facts(struct prepared_table *prepared, const struct writer *writer)
-{
-	AUTO_TEXT struct text text = { 0 };
-	AUTO_TEXT struct text labels = { 0 };
-
-	FOR_EACH(fact, &writer->schema->facts) {
-		if (fact == writer->schema->facts.items || !streq(fact->name, fact[-1].name))
-			exposition_family(&text, writer->format, fact->name, true, fact->help);
-		labels.length = 0;
-		add_labels(&labels, &fact->labels);
-		exposition_sample(&text, fact->name, &labels);
-		text_add_integer(&text, fact->value);
-		text_add_char(&text, '\n');
-	}
-	prepared->facts = piece_keep(&prepared->arena, &text);
-}
-
-/* What is said about events is said per package, unless only the whole machine is exported. */
-static size_t summary_level(const struct schema *schema)
-{
-	return schema->export_level == schema->system_level ? schema->system_level
-							    : schema->history_level;
-}
-
-static void prepare_table(struct prepared_table *prepared, const struct writer *writer)
-{
-	const struct schema *schema = writer->schema;
-	struct arena *arena = &prepared->arena;
-
-	arena_free(arena);
-	prepared->serial = schema->serial;
-	prepared->values = ARENA_NEW(arena, struct value, 2 * schema->rows.count);
-	prepared->labels = ARENA_NEW(arena, struct piece *, schema->levels.count);
-	prepared->families = ARENA_NEW(arena, struct family, schema->events.count);
-	for (size_t i = 0; i < schema->events.count; i++)
-		prepare_family(prepared, writer, i);
-	prepare_labels(prepared, schema, summary_level(schema));
-	prepare_facts(prepared, writer);
-}
-
 void metrics_free(struct metrics *metrics)
 {
 	for (size_t i = 0; i < TABLE_COUNT; i++)
 		arena_free(&metrics->tables[i].arena);
-	arena_free(&metrics->arena);
+	arena_free(&metrics->own.arena);
 }
 
 static inline void end_total(const struct writer *writer)
@@ -408,39 +298,6 @@ static void write_waits(const struct writer *writer, const struct metrics *metri
 	wait_metrics_write_culprits(waits, output, frame, writer->options.previous.wall_time);
 }
 
-static void prepare_own_series(struct metrics *metrics, enum exposition_format format)
-{
-	AUTO_TEXT struct text text = { 0 };
-
-	metrics->own = ARENA_NEW(&metrics->arena, struct piece, LENGTH(own_series));
-	for (size_t i = 0; i < LENGTH(own_series); i++) {
-		exposition_family(&text, format, own_series[i].name, own_series[i].gauge,
-				  own_series[i].help);
-		exposition_sample(&text, own_series[i].name, NULL);
-		metrics->own[i] = piece_keep(&metrics->arena, &text);
-	}
-}
-
-static void write_own_series(const struct writer *writer, const struct metrics *metrics)
-{
-	const struct frame *frame = writer->query.window.to;
-	struct cost cost = cost_measure();
-	const uint64_t values[LENGTH(own_series)] = {
-		cost.cpu_time,	   cost.resident_bytes,	  cost.virtual_bytes,
-		cost.descriptors,  cost.descriptor_limit, frame->started / MICROSECOND,
-		frame->sweep_time, frame->sweeps,
-	};
-
-	for (size_t i = 0; i < LENGTH(own_series); i++) {
-		text_add_piece(writer->out, metrics->own[i]);
-		text_add_fixed(writer->out, values[i], own_series[i].decimals);
-		if (own_series[i].gauge)
-			text_add_char(writer->out, '\n');
-		else
-			end_total(writer);
-	}
-}
-
 void metrics_write(struct metrics *metrics, struct wait_metrics *waits, struct text *out,
 		   struct monitor *monitor, const struct frame *frame,
 		   struct metrics_options options)
@@ -460,14 +317,11 @@ void metrics_write(struct metrics *metrics, struct wait_metrics *waits, struct t
 		/* Of the table of waits, only the largest pairs have series. */
 		if (!writer.schema->configured || table == TABLE_WAITS)
 			continue;
-		if (metrics->tables[table].serial != writer.schema->serial)
-			prepare_table(&metrics->tables[table], &writer);
+		prepared_table_update(&metrics->tables[table], writer.schema, format);
 		write_table(&writer, monitor);
 	}
 	write_waits(&writer, metrics, waits);
-	if (!metrics->own)
-		prepare_own_series(metrics, format);
-	write_own_series(&writer, metrics);
+	own_metrics_write(&metrics->own, out, format, writer.line_end, frame);
 	if (format == FORMAT_OPENMETRICS)
 		text_add(out, "# EOF\n");
 }

@@ -2,23 +2,14 @@
 #pragma once
 
 #include "daemon/control/monitor.h"
+#include "daemon/serve/http/own_metrics.h"
+#include "daemon/serve/http/prepared_table.h"
 #include "daemon/serve/http/wait_metrics.h"
-
-/* Text that depends only on a schema, so that a scrape only fills in numbers. */
-struct prepared_table {
-	uint64_t serial;
-	struct arena arena;
-	struct family *families; /* one for each event */
-	struct piece **labels;	 /* for each level that is exported, those of each domain */
-	struct piece facts;
-	struct value *values; /* room for an event and one of its parts */
-};
 
 /* Starts zeroed, and is for one format only. */
 struct metrics {
 	struct prepared_table tables[TABLE_COUNT];
-	struct arena arena;
-	struct piece *own; /* what precedes each of the daemon's own numbers */
+	struct own_metrics own;
 };
 
 /* What a scraper has been given. */
