@@ -15,7 +15,7 @@ struct rebuild {
 static struct culprit_series *add_series(struct culprits *culprits, struct victim_series *victim,
 					 size_t culprit, const char *key)
 {
-	struct culprit_series *series = ARRAY_PUSH(&culprits->arena, &victim->series);
+	struct culprit_series *series = ARRAY_PUSH(NULL, &victim->series);
 
 	series->key = culprit == NOT_FOUND ? arena_strdup(&culprits->arena, key)
 					   : culprits->victims.items[culprit].key;
@@ -84,7 +84,6 @@ static void follow_schemas(struct culprits *culprits, const struct frame *frame)
 				       .waits_serial = waits->serial,
 				       .time = old.time,
 				       .newest_choice = old.newest_choice };
-	culprits->values = ARENA_NEW(&culprits->arena, struct value, pair_count);
 	FOR_EACH(domain, &cgroups->levels.items->domains) {
 		lookup_set(&rebuild.cgroups, &rebuild.scratch, domain->key,
 			   culprits->victims.count);
@@ -93,8 +92,10 @@ static void follow_schemas(struct culprits *culprits, const struct frame *frame)
 	}
 	FOR_EACH(victim, &culprits->victims)
 		add_series(culprits, victim, NOT_FOUND, OTHER_CULPRITS);
-	FOR_EACH(victim, &old.victims)
+	FOR_EACH(victim, &old.victims) {
 		carry_over(&rebuild, victim);
+		free(TAKE(victim->series.items));
+	}
 
 	const struct pair_rows *pairs = pair_rows_find(frame, &rebuild.scratch);
 
@@ -117,16 +118,16 @@ static void follow_schemas(struct culprits *culprits, const struct frame *frame)
 	arena_free(&rebuild.scratch);
 }
 
-static void measure_rise(struct culprit_series *series, const struct value *values, double decay)
+static void measure_rise(struct culprit_series *series, const struct cell *pairs, double decay)
 {
 	series->rise = 0;
 	if (series->domain != NOT_FOUND) {
-		uint128 total = values[series->domain].total;
+		uint64_t total = (uint64_t)pairs[series->domain].total;
 
 		series->rise = total - MIN(series->row_total, total);
 		series->row_total = total;
 	}
-	series->recent_wait = series->recent_wait * decay + (double)(uint64_t)series->rise;
+	series->recent_wait = series->recent_wait * decay + (double)series->rise;
 }
 
 /* Gives the largest culprit without a series one, if it has earned it. Returns whether it did. */
@@ -169,14 +170,15 @@ static void note_choice(struct culprits *culprits, struct culprit_series *series
 }
 
 static void update_victim(struct culprits *culprits, size_t position, double decay,
-			  uint64_t wall_time)
+			  const struct frame *frame)
 {
+	const struct cell *pairs = frame_table_cells(&frame->tables[TABLE_WAITS]);
 	struct victim_series *victim = &culprits->victims.items[position];
 	struct culprit_series *rest = victim->series.items;
 	double recent_wait = 0;
 
 	FOR_EACH(series, &victim->series) {
-		measure_rise(series, culprits->values, decay);
+		measure_rise(series, pairs, decay);
 		recent_wait += series->recent_wait;
 		if (series->culprit == position && series->recent_wait >= LEAST_RECENT_WAIT)
 			series->chosen = true;
@@ -187,7 +189,7 @@ static void update_victim(struct culprits *culprits, size_t position, double dec
 			continue;
 	}
 	FOR_EACH(series, &victim->series)
-		note_choice(culprits, series, wall_time);
+		note_choice(culprits, series, frame->wall_time);
 	FOR_EACH(series, &victim->series)
 		(series->chosen ? series : rest)->total += series->rise;
 }
@@ -195,20 +197,19 @@ static void update_victim(struct culprits *culprits, size_t position, double dec
 void culprits_update(struct culprits *culprits, const struct frame *frame)
 {
 	const struct schema *waits = frame->tables[TABLE_WAITS].schema;
-	struct query query = { .window.to = frame, .view = { TABLE_WAITS, 0 } };
 	double decay = exp2(-(double)(frame->time - culprits->time) / (double)HALF_LIFE);
 
 	if (culprits->cgroups_serial != frame->tables[TABLE_CGROUPS].schema->serial ||
 	    culprits->waits_serial != waits->serial)
 		follow_schemas(culprits, frame);
 	culprits->time = frame->time;
-	if (waits->events.count > 0)
-		query_totals(&query, waits->events.items, culprits->values);
 	for (size_t i = 0; i < culprits->victims.count; i++)
-		update_victim(culprits, i, decay, frame->wall_time);
+		update_victim(culprits, i, decay, frame);
 }
 
 void culprits_free(struct culprits *culprits)
 {
+	FOR_EACH(victim, &culprits->victims)
+		free(victim->series.items);
 	arena_free(&culprits->arena);
 }

@@ -17,8 +17,8 @@ struct culprit_series {
 	size_t culprit;	    /* a domain of the cgroups, or NOT_FOUND */
 	size_t domain;	    /* of the waits, or NOT_FOUND while the pair has no row */
 	uint64_t row_key;   /* of the row that `row_total` is from */
-	uint128 row_total;  /* as of the last update */
-	uint128 rise;	    /* of that, in the last update */
+	uint64_t row_total; /* as of the last update */
+	uint64_t rise;	    /* of that, in the last update */
 	uint128 total;	    /* nanoseconds waited while the series was chosen */
 	double recent_wait; /* nanoseconds, of which older ones count for less */
 	bool chosen;
@@ -28,7 +28,7 @@ struct culprit_series {
 
 struct victim_series {
 	const char *key;
-	ARRAY(struct culprit_series) series; /* the first is that of the rest */
+	ARRAY(struct culprit_series) series; /* not in the arena; the first is that of the rest */
 };
 
 /* Starts zeroed. */
@@ -38,7 +38,6 @@ struct culprits {
 	uint64_t time;
 	uint64_t newest_choice;		     /* the highest `chosen_at` */
 	ARRAY(struct victim_series) victims; /* one for each domain of the cgroups */
-	struct value *values;
 };
 
 /* Takes in a frame that is no older than the last. It allocates only after a schema has changed. */

@@ -30,7 +30,10 @@ def show(kind, number):
 
 def programs(process):
     """Those that it holds itself, and those that it holds a link to."""
-    text = "".join(path.read_text() for path in Path(f"/proc/{process.pid}/fdinfo").iterdir())
+    text = ""
+    for path in Path(f"/proc/{process.pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # a client's, closed meanwhile
+            text += path.read_text()
     return [show("prog", number) for number in set(re.findall(r"^prog_id:\s*(\d+)", text, re.M))]
 
 
