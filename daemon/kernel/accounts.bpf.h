@@ -68,10 +68,13 @@ static __always_inline struct charge *find_charge(__u32 account, __u32 event)
 		       (account - FIRST_ACCOUNTS) * globals.events + event);
 }
 
-/* With no place free, the smallest culprit makes way for a larger one. */
+/*
+ * With no place free, the smallest culprit makes way for a larger one. It is searched for twice,
+ * because the verifier would walk the loop again for each place that might be remembered.
+ */
 static __always_inline void deposit_culprit(struct account *account, __u64 culprit, __u64 time)
 {
-	__u64 *smallest = account->culprits, least = CULPRIT_TIME_MASK;
+	__u64 least = CULPRIT_TIME_MASK, unlisted = time;
 
 	for (__u32 i = 0; i < ACCOUNT_CULPRITS; i++) {
 		__u64 word = account->culprits[i];
@@ -80,14 +83,18 @@ static __always_inline void deposit_culprit(struct account *account, __u64 culpr
 			__sync_fetch_and_add(&account->culprits[i], time);
 			return;
 		}
-		if ((word & CULPRIT_TIME_MASK) < least) {
-			least = word & CULPRIT_TIME_MASK;
-			smallest = &account->culprits[i];
+		least = MIN(least, word & CULPRIT_TIME_MASK);
+	}
+	for (__u32 i = 0; least < time && i < ACCOUNT_CULPRITS; i++) {
+		__u64 listed = account->culprits[i] & CULPRIT_TIME_MASK;
+
+		if (listed <= least) {
+			account->culprits[i] = (culprit + 1) << CULPRIT_SHIFT | time;
+			unlisted = listed;
+			break;
 		}
 	}
-	if (least < time)
-		*smallest = (culprit + 1) << CULPRIT_SHIFT | time;
-	__sync_fetch_and_add(&account->words[WORD_UNLISTED], MIN(least, time));
+	__sync_fetch_and_add(&account->words[WORD_UNLISTED], unlisted);
 }
 
 GLOBAL int deposit(__u32 key, __u64 amount)
