@@ -121,7 +121,7 @@ GLOBAL int note_count(__u64 map, __u32 slot, __u32 position)
 
 	if (!count)
 		return 0;
-	*count = peek_at_slot(map, slot);
+	*count = peek_at(event_in_slot(map, slot));
 	return *count != PEEK_INACTIVE;
 }
 

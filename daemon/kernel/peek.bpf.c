@@ -4,12 +4,24 @@
 MAP(counters, PERF_EVENT_ARRAY, BPF_F_PRESERVE_ELEMS, sizeof(__u32), sizeof(int), 1);
 MAP(counts, ARRAY, BPF_F_MMAPABLE, sizeof(__u32), sizeof(__u64), 1);
 
-GLOBAL int peek_slot(__u64 map, __u32 slot)
-{
-	__u64 *count = bpf_map_lookup_elem(&counts, &slot);
+enum {
+	AT_ONCE = 16
+};
 
-	if (count)
-		*count = peek_at_slot(map, slot);
+/* Most of the time goes to cache misses. In separate loops, those of several slots overlap. */
+GLOBAL int peek_slots(__u64 map, __u32 first, __u64 count)
+{
+	const struct perf_event *events[AT_ONCE] = { 0 };
+
+	for (__u32 i = 0; i < AT_ONCE && i < count; i++)
+		events[i] = event_in_slot(map, first + i);
+	for (__u32 i = 0; i < AT_ONCE && i < count; i++) {
+		__u32 slot = first + i;
+		__u64 *peeked = bpf_map_lookup_elem(&counts, &slot);
+
+		if (peeked)
+			*peeked = peek_at(events[i]);
+	}
 	return 0;
 }
 
@@ -20,8 +32,9 @@ int peek(struct bpf_raw_tracepoint_args *call)
 	/* The caller sized the maps, and must not get a look at what follows the array. */
 	__u32 slots = BPF_CORE_READ((const struct bpf_array *)map, map.max_entries);
 
-	for (__u32 step = 0; step < PEEK_RUN && step < count && first + step < slots; step++)
-		peek_slot(map, first + step);
+	count = first < slots ? MIN(count, slots - first) : 0;
+	for (__u32 step = 0; step < PEEK_RUN && step < count; step += AT_ONCE)
+		peek_slots(map, first + step, count - step);
 	return 0;
 }
 

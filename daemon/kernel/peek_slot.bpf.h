@@ -7,17 +7,19 @@
 #include "daemon/kernel/peek.bpf.h"
 #include "daemon/kernel/types.bpf.h"
 
-/* `map` is the address of an array of perf events, which takes nothing else and keeps them alive.
- */
-static __always_inline __u64 peek_at_slot(__u64 map, __u32 slot)
+/* `map` is the address of an array of perf events, which takes no other kind and keeps them. */
+static __always_inline const struct perf_event *event_in_slot(__u64 map, __u32 slot)
 {
 	const struct bpf_array *array = (void *)map;
 	const struct bpf_event_entry *entry = 0;
-	__u64 count = PEEK_INACTIVE;
 
 	bpf_probe_read_kernel(&entry, 8, (char *)&array->ptrs + slot * 8ULL);
+	return BPF_CORE_READ(entry, event);
+}
 
-	const struct perf_event *event = BPF_CORE_READ(entry, event);
+static __always_inline __u64 peek_at(const struct perf_event *event)
+{
+	__u64 count = PEEK_INACTIVE;
 
 	if (event && BPF_CORE_READ(event, state) == PERF_EVENT_STATE_ACTIVE)
 		bpf_core_read(&count, sizeof(count), &event->count);
