@@ -97,6 +97,11 @@ static void add_cost(struct table *table, const struct daemon_status *status)
 	table_cellf(table, "%s of %s each, %s", format_plural(sweeps, "sweep").text,
 		    format_span(status->cost.sweep_seconds / sweeps).text,
 		    format_plural(status->cost.connections, "connection").text);
+	if (status->cost.noted_sweeps > 0) {
+		add_row(table, "");
+		table_cellf(table, "%.0f of the sweeps were noted by the kernel",
+			    status->cost.noted_sweeps);
+	}
 	if (isnan(status->cost.hook_share))
 		return;
 	add_row(table, "Hook");

@@ -63,6 +63,7 @@ int reply_status_decode(const struct reply *reply, struct daemon_status *ret, st
 		.cost.resident_bytes = json_get_number(cost, "resident_bytes"),
 		.cost.connections = json_get_number(cost, "connections"),
 		.cost.sweeps = json_get_number(cost, "sweeps"),
+		.cost.noted_sweeps = json_get_number(cost, "noted_sweeps"),
 		.cost.sweep_seconds = json_get_number(cost, "sweep_seconds"),
 		.cost.hook_share = json_get_number(cost, "hook_share"),
 		.cost.reads_share = json_get_number(cost, "reads_share"),

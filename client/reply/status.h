@@ -31,7 +31,7 @@ struct daemon_status {
 	} store;
 	struct {
 		double cpu_seconds, resident_bytes, connections;
-		double sweeps, sweep_seconds;
+		double sweeps, noted_sweeps, sweep_seconds;
 		double hook_share, reads_share;
 	} cost;
 };

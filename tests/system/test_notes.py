@@ -1,6 +1,7 @@
 """Ticks that the kernel notes while the daemon sleeps, on the real kernel."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -68,6 +69,12 @@ def test_the_daemon_sleeps_through_most_ticks(noting):
     assert sweeps == approx(40, abs=3) and noted >= 30
     assert noting.proc_status("voluntary_ctxt_switches") - before < 25
     assert 0 < cost(noting)["noting_seconds"] < cost(noting)["noted_sweeps"] * 1e-3
+
+
+def test_status_says_how_many_the_kernel_noted(noting):
+    least = cost(noting)["noted_sweeps"]
+    said = re.search(r"(\d+) of the sweeps were noted by the kernel", noting.ctl("status").stdout)
+    assert least <= int(said[1]) <= cost(noting)["noted_sweeps"]
 
 
 def test_each_count_is_in_the_tick_of_its_time(noting, cgroup):

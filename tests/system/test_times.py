@@ -273,6 +273,20 @@ def test_culprits_that_do_not_fit_are_others_and_a_large_one_gets_a_place(simula
     assert len(pairs(daemon)) == 17
 
 
+@pytest.mark.timing
+def test_small_culprits_that_come_later_are_named_together_and_no_wait_is_lost(simulated):
+    cgroups = "cgroup v\n" + "".join(f"cgroup c{number}\n" for number in range(8))
+    daemon = simulated(config=config("*"), scenario=f"{cgroups}wait v c0 0.3")
+    wait_for(lambda: pairs(daemon).get(("/v", "/c0"), 0) > 0.1)
+    daemon.scenario.set(cgroups + "".join(f"wait v c{number} 0.001\n" for number in range(8)))
+    wait_for(lambda: ("/v", "(others)") in pairs(daemon))
+    assert len(pairs(daemon)) == 4 + 1
+    wait_for(lambda: len(pairs(daemon)) == 8 + 1, timeout=15)
+    victim = daemon.call("Delays")["domains"][0]
+    blamed = sum(culprit["seconds"] for culprit in victim["behind"])
+    assert blamed == approx(victim["values"]["wait-time"]["count"])
+
+
 def test_a_cgroup_that_hardly_waits_gets_few_culprits(simulated):
     tiny = "".join(f"cgroup c{number}\nwait v c{number} 0.000001\n" for number in range(12))
     daemon = simulated(config=config("*"), scenario=f"cgroup v\ncgroup late\n{tiny}")

@@ -7,11 +7,12 @@
 #define HALF_LIFE (10 * SECOND)
 /*
  * A new pair makes a new schema, and a name in the history. Among busy cgroups the small culprits
- * change all the time, so those take one another's places only in one sweep of each minute.
+ * change all the time. So those get free places in one sweep of each half-life, and one another's
+ * in one sweep of each minute.
  */
 #define SMALL_WAIT (2 * MILLISECOND)
 #define SMALL_WAITS_ADMITTED_EVERY MINUTE
-/* A row gets no more than this until it has lately waited for SMALL_WAIT. */
+/* Any culprit gets one of these places at once. A row that hardly waits has no more. */
 #define FEW_CULPRITS 4
 
 /* In half-lives. A pair that has not waited for so long gives up its place. */
@@ -87,8 +88,11 @@ static struct pair_total *lightest_pair(const struct victim_pairs *victim)
 	return lightest;
 }
 
-static size_t room_for_culprits(const struct victim_pairs *victim, uint64_t waited)
+static size_t room_for_culprits(const struct waits *waits, const struct victim_pairs *victim,
+				uint64_t waited)
 {
+	if (waited < SMALL_WAIT && !waits->has_just_halved)
+		return FEW_CULPRITS;
 	for (size_t i = 0; i < victim->count; i++)
 		waited += victim->pairs[i]->weight;
 	return waited >= SMALL_WAIT ? CULPRITS_PER_ROW : FEW_CULPRITS;
@@ -104,7 +108,7 @@ static struct pair_total *place_culprit(struct waits *waits, struct victim_pairs
 
 	if (waited.culprit == CULPRIT_OTHERS)
 		return add_pair(waits, victim, CULPRIT_OTHERS);
-	if (named < room_for_culprits(victim, waited.time) && waits->named < PAIR_LIMIT)
+	if (named < room_for_culprits(waits, victim, waited.time) && waits->named < PAIR_LIMIT)
 		return add_pair(waits, victim, waited.culprit);
 
 	struct pair_total *lightest = may_replace ? lightest_pair(victim) : NULL;
@@ -208,6 +212,7 @@ void waits_collect(struct waits *waits, struct frame *frame, bool has_new_cgroup
 	}
 	waits->changed = false;
 	waits->risen.count = 0;
+	waits->has_just_halved = halves;
 	waits->admits_small_waits = now - waits->admitted_at >= SMALL_WAITS_ADMITTED_EVERY;
 	if (waits->admits_small_waits)
 		waits->admitted_at = now;

@@ -42,6 +42,7 @@ struct waits {
 	const struct schema *names; /* only its arena is used, for what all the schemas share */
 	size_t names_count;	    /* of the pairs that are described in it */
 	uint64_t halved_at;
+	bool has_just_halved;
 	bool admits_small_waits;
 	uint64_t admitted_at; /* when that was last set */
 };
