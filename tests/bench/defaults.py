@@ -6,11 +6,12 @@ The tools' ticks and scrapes are staggered, so that none finds the CPUs woken by
 import contextlib
 import os
 import time
+from functools import partial
 
 from bench import bpf, peers
 from bench.scrape import scraper
 from bench.store import CGROUPS, busy_services
-from bench.tools import cpu_time, daemon, memory, running, verb_times
+from bench.tools import cpu_per_second, daemon, memory, running, verb_times
 from harness import free_port
 from known import cgroup_mount, remove_cgroups
 
@@ -43,11 +44,6 @@ def scrape_for(seconds, scrapers):
     time.sleep(max(0, start + seconds - time.monotonic()))
 
 
-def noting_time(ours):
-    """Microseconds. The kernel's statistics leave out timers, so these time themselves."""
-    return ours.call("Status")["cost"]["noting_seconds"] * 1e6
-
-
 def compare(scratch):
     with contextlib.ExitStack() as stack:
         exporter = stack.enter_context(node_exporter())
@@ -58,16 +54,13 @@ def compare(scratch):
         scrape_for(WARM_UP, scrapers)
         assert ours.metrics()["pmcmon_cgroups"] >= CGROUPS
 
-        processes, seconds = (ours, exporter, atop), SCRAPES * SCRAPE_INTERVAL
+        seconds = SCRAPES * SCRAPE_INTERVAL
         with bpf.timed_programs():
-            noting = noting_time(ours)
-            before = [cpu_time(process) for process in processes]
-            scrape_for(seconds, scrapers)
-            mine, theirs, atops = ((cpu_time(process) - start) / seconds
-                                   for process, start in zip(processes, before))
+            mine, theirs, atops = cpu_per_second(ours, [exporter, atop], seconds,
+                                                 partial(scrape_for, scrapers=scrapers))
         programs = bpf.run_times(ours)
         hook = sum(programs.pop(name) for name in HOOKS) / seconds
-        mine += (sum(programs.values()) + noting_time(ours) - noting) / seconds
+        mine += sum(programs.values()) / seconds
         maps = bpf.memory(ours)
         return [("CPU with everything on", mine, theirs, "µs/s", PEER, 4),
                 ("CPU with everything on", mine, atops, "µs/s", "atop, each second", 30),

@@ -17,7 +17,7 @@ import urllib.parse
 import urllib.request
 
 from bench import peers
-from bench.tools import cpu_time, daemon, running, verb_times, wall_time
+from bench.tools import cpu_per_second, daemon, running, verb_times, wall_time
 from harness import free_port, run, wait_for
 from known import cgroup_mount, remove_cgroups
 from stored import DAY, EVENTS, record, span, totals
@@ -83,11 +83,8 @@ def measure_cpu(scratch, top):
         server = stack.enter_context(prometheus(scratch / "scraping", scraped.port))
         atop = stack.enter_context(running(*peers.command("atop"), "-w", scratch / "atop", 1))
         wait_for(lambda: b'"1"' in fetch(server.port, "/api/v1/query", query="up"), step=0.5)
-        processes, seconds = (ours, server, atop), 14
-        before = [cpu_time(process) for process in processes]
-        time.sleep(seconds)
-        mine, theirs, atops = ((cpu_time(process) - start) / seconds
-                               for process, start in zip(processes, before))
+        seconds = 32
+        mine, theirs, atops = cpu_per_second(ours, [server, atop], seconds)
         reply = ours.call("History", by="cgroup", names=EVENTS, since_usec=seconds * 10**6)
     lines = {}
     for series in reply["series"]:

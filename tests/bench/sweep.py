@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import peers
 from bench.scrape import scraper
-from bench.tools import SOFTWARE, command_times, cpu_time, daemon, node_exporter, running
+from bench.tools import SOFTWARE, command_times, cpu_per_second, daemon, node_exporter, running
 from harness import PMCCTL, run
 from known import KNOWN, tracepoints
 
@@ -42,10 +42,7 @@ def ticks(scratch, what, events):
     """perf's period is a little longer, so that the two seldom wake the CPUs for each other."""
     with perf_stat(events, PERF_PERIOD_MS) as peer, daemon(scratch, "-e", events) as ours:
         time.sleep(3)
-        before = [cpu_time(process) for process in (ours, peer)]
-        time.sleep(SECONDS)
-        mine, theirs = ((cpu_time(process) - start) / SECONDS
-                        for process, start in zip((ours, peer), before))
+        mine, theirs = cpu_per_second(ours, [peer], SECONDS)
         assert peer.poll() is None
     return f"CPU per tick, {what}", mine, theirs * PERF_PERIOD_MS / 1e3, "µs", "perf stat -I", 2
 

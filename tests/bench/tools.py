@@ -69,6 +69,24 @@ def cpu_time(process):
                for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e3
 
 
+def cpu_per_second(ours, others, seconds, wait=time.sleep):
+    """Microseconds for each, the daemon first.
+
+    Its figure includes the timers that take notes, which no statistic of the kernel's has. Asking
+    for their time also makes it take in the notes that wait.
+    """
+    def cost():
+        return ours.call("Status")["cost"]
+
+    first, processes = cost(), (ours, *others)
+    before = [cpu_time(process) for process in processes]
+    wait(seconds)
+    noting = cost()["noting_seconds"] - first["noting_seconds"] if first["noted_sweeps"] else 0
+    used = [cpu_time(process) - start for process, start in zip(processes, before)]
+    used[0] += noting * 1e6
+    return [microseconds / seconds for microseconds in used]
+
+
 def memory(process):
     """Resident MB, with the private pages of its children and without the BPF maps."""
     def field(pid, pattern):

@@ -282,9 +282,10 @@ def test_small_culprits_that_come_later_are_named_together_and_no_wait_is_lost(s
     wait_for(lambda: ("/v", "(others)") in pairs(daemon))
     assert len(pairs(daemon)) == 4 + 1
     wait_for(lambda: len(pairs(daemon)) == 8 + 1, timeout=15)
-    victim = daemon.call("Delays")["domains"][0]
+    reading = daemon.call("Delays")
+    victim = reading["domains"][0]
     blamed = sum(culprit["seconds"] for culprit in victim["behind"])
-    assert blamed == approx(victim["values"]["wait-time"]["count"])
+    assert blamed == approx(victim["values"]["wait-time"]["rate"] * reading["window_seconds"])
 
 
 def test_a_cgroup_that_hardly_waits_gets_few_culprits(simulated):
