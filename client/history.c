@@ -93,8 +93,15 @@ static const struct series *next_domain(const struct history *history, const cha
 	return next;
 }
 
-/* The length of the spans that the lowest or the highest values are of: "1.0 s", "1.0 s to 1 min".
- */
+/* Ticks differ a little in length, which is not worth a range. */
+static struct figure format_span_range(double shortest, double longest)
+{
+	if (longest <= 1.1 * shortest)
+		return format_span(longest);
+	return format_text("%s to %s", format_span(shortest).text, format_span(longest).text);
+}
+
+/* The length of the spans that the lowest or the highest values are of. */
 static struct figure format_spans(const struct history *history, bool of_peaks)
 {
 	double shortest = NAN, longest = NAN;
@@ -105,12 +112,24 @@ static struct figure format_spans(const struct history *history, bool of_peaks)
 		shortest = fmin(shortest, span);
 		longest = fmax(longest, span);
 	}
-	if (isnan(longest))
-		return format_text("%s", "");
-	/* Ticks differ a little in length, which is not worth a range. */
-	if (longest <= 1.1 * shortest)
-		return format_span(longest);
-	return format_text("%s to %s", format_span(shortest).text, format_span(longest).text);
+	return isnan(longest) ? format_text("%s", "") : format_span_range(shortest, longest);
+}
+
+/* The usual length, unless a stall or another interval has made that misleading. */
+static struct figure format_steps(const struct history *history)
+{
+	double usual = history->step_seconds, sum = 0, shortest = INFINITY, longest = 0;
+
+	for (size_t i = 0; i < history->count; i++) {
+		sum += history->spans[i];
+		shortest = fmin(shortest, history->spans[i]);
+		longest = fmax(longest, history->spans[i]);
+	}
+	/* The first and the last may be cut short. */
+	if (sum >= usual * ((double)history->count - 2) / 1.5 &&
+	    sum <= usual * (double)history->count * 1.5)
+		return format_span(usual);
+	return format_span_range(shortest, longest);
 }
 
 static void print_tables(const struct history *history)
@@ -126,7 +145,7 @@ static void print_tables(const struct history *history)
 
 	terminal_print(0, "%s%s%s%s%s of %s", history->host, terminal_dot(), period.text,
 		       terminal_dot(), format_plural((double)history->count, "step").text,
-		       format_span(history->step_seconds).text);
+		       format_steps(history).text);
 	for (const struct series *first = next_domain(history, ""); first;
 	     first = next_domain(history, first->label))
 		print_domain(history, first, bars);

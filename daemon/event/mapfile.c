@@ -139,8 +139,9 @@ static int read_rows(struct finder *finder, const char *folder, char *rest)
 	return 0;
 }
 
-int mapfile_match(const char *text, const char *folder, const char *cpu_id, struct arena *arena,
-		  mapfile_row_array *rows, struct error *error)
+__attribute__((nonnull(5))) int mapfile_match(const char *text, const char *folder,
+					      const char *cpu_id, struct arena *arena,
+					      mapfile_row_array *rows, struct error *error)
 {
 	struct finder finder = { .cpu_id = cpu_id, .arena = arena, .error = error, .rows = rows };
 

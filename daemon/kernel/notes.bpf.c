@@ -71,7 +71,7 @@ static __always_inline void add_cost(__u64 start)
 }
 
 /* The kernel moves timers off a CPU that is isolated or goes offline. The daemon then ticks. */
-static int on_cpu_timer(void *map, const __u32 *number, struct timer *timer)
+static int on_cpu_timer(UNUSED void *map, const __u32 *number, struct timer *timer)
 {
 	struct attribution_cpu *cpu = find_cpu(*number);
 	__u64 start = bpf_ktime_get_ns();
@@ -220,11 +220,16 @@ GLOBAL int note_accounts(void)
 	return 1;
 }
 
+static __always_inline int has_notices(void)
+{
+	return bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA) > 0;
+}
+
 static __always_inline void wake_daemon(void)
 {
 	__u64 no_cgroup[2] = { 0 };
 
-	if (bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA) == 0)
+	if (!has_notices())
 		bpf_ringbuf_output(&notices, no_cgroup, sizeof(no_cgroup), 0);
 }
 
@@ -234,7 +239,8 @@ static __always_inline enum readiness make_note(struct notebook *book, __u64 due
 	struct note *note = &book->notes[position];
 	__u64 map = address_of(&noted_counters), slots = book->slots;
 
-	if (book->notes_made - book->notes_taken >= NOTE_LIMIT)
+	/* A cgroup that the daemon has not heard of would be missing from the note. */
+	if (book->notes_made - book->notes_taken >= NOTE_LIMIT || has_notices())
 		return NEVER;
 	note->due = note->time = due;
 	for (__u32 number = 0; number < capacity.cpus; number++) {
@@ -266,7 +272,7 @@ static __always_inline enum readiness make_note(struct notebook *book, __u64 due
 	return READY;
 }
 
-static int on_collector(void *map, const __u32 *number, struct timer *timer)
+static int on_collector(UNUSED void *map, UNUSED const __u32 *number, struct timer *timer)
 {
 	struct notebook *book = find_in(&notebook, 0);
 	__u64 now = bpf_ktime_get_ns(), next = tick_after(now);

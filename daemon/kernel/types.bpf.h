@@ -118,6 +118,7 @@ static __always_inline __u64 address_of(const void *pointer)
 		__uint(max_entries, entries);                   \
 	} name SEC(".maps")
 
+#define UNUSED __attribute__((unused))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 

@@ -99,13 +99,16 @@ def test_a_reading_is_fresh_whenever_it_comes(noting, cgroup):
         time.sleep(TICK * (turn % 7) / 7)
 
 
+@pytest.mark.timing
 def test_totals_are_exact_while_readings_and_notes_race(noting, cgroup, spawn):
+    """With all CPUs busy, a switch that the kernel hides from BPF can move a few to another row."""
     workers = [spawn(KNOWN, "join", cgroup / name, *("calls", 500, "bounce", 20) * 600,
                      stdout=subprocess.DEVNULL) for name in "aabb"]
     seen = [0]
     while any(worker.poll() is None for worker in workers):
         seen.append(totals(noting)["a"])
     assert seen == sorted(seen)
+    assert sum(totals(noting).values()) == noting.total(CALL) == 1200000
     assert totals(noting).items() >= {"a": 600000, "b": 600000}.items()
     time.sleep(2 * TICK)
     history = ticks(noting, cgroup=f"/{cgroup.name}/b")
@@ -148,6 +151,19 @@ def test_a_stopped_daemon_loses_nothing(noting, cgroup, asleep):
     assert wait_for(lambda: sweeps_in(noting, 4 * TICK)[1])
 
 
+def test_a_cgroup_that_is_made_in_a_stall_does_not_get_its_work_in_one_tick(noting, cgroup):
+    os.kill(noting.pid, signal.SIGSTOP)
+    try:
+        (cgroup / "new").mkdir()
+        run(KNOWN, "join", cgroup / "new", "spin", round(8 * TICK * 1000))
+    finally:
+        os.kill(noting.pid, signal.SIGCONT)
+    time.sleep(3 * TICK)
+    history = ticks(noting, "run-time", cgroup=f"/{cgroup.name}/new")
+    assert sum(ran for *_, ran in history) > 4 * TICK
+    assert max(ran / (end - start) for start, end, ran in history) < 1.1
+
+
 def test_more_busy_cgroups_than_a_note_holds_are_swept_by_the_daemon(noting, cgroup):
     names = [f"job{number}" for number in range(700 + 64 * min(os.cpu_count(), 64))]
     for name in names:
@@ -173,6 +189,14 @@ def test_a_reload_changes_the_pace_and_who_ticks(noting, cgroup):
         assert sweeps == approx(per_second, abs=2, rel=0.2), interval
         assert (noted > sweeps / 2) if by_kernel else (noted == 0), interval
         assert totals(noting)["a"] == noting.total(CALL) == 5 * turn
+
+
+def test_history_gives_the_range_of_steps_that_a_reload_has_changed(noting, cgroup):
+    time.sleep(10 * TICK)
+    noting.config.write_text(config(cgroup, "500ms"))
+    noting.call("Reload")
+    time.sleep(1.2)
+    assert re.search(r"steps of [\d.]+ \S+ to [\d.]+ m?s\n", noting.ctl("history").stdout)
 
 
 def test_a_counter_that_only_its_cpu_can_read_leaves_the_ticks_to_the_daemon(noting, cgroup):

@@ -94,6 +94,7 @@ static size_t room_for_culprits(const struct waits *waits, const struct victim_p
 	if (waited < SMALL_WAIT && !waits->has_just_halved)
 		return FEW_CULPRITS;
 	for (size_t i = 0; i < victim->count; i++)
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): none of these is NULL */
 		waited += victim->pairs[i]->weight;
 	return waited >= SMALL_WAIT ? CULPRITS_PER_ROW : FEW_CULPRITS;
 }
