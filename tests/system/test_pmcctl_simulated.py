@@ -45,7 +45,8 @@ def test_a_profile_that_needs_a_missing_pmu_says_so(daemon, words, metric):
     if served.events()["cycles"]["state"] == "ok":
         pytest.skip("this machine has a PMU")
     text = text_of(served.ctl(*words.split()))
-    assert metric in text and "needs" in text
+    # Which reason comes depends on whether the profile has a formula for this CPU.
+    assert metric in text and ("needs" in text or "this machine has no PMU" in text)
 
 
 def test_a_metric_of_several_runs_is_its_formula_over_their_sums(simulated, scratch):
