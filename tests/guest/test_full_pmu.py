@@ -29,7 +29,9 @@ def crowded(request, arm):
                             "two rotations": cycle_events(2 * COUNTERS)}[request.param])
 
 
+@pytest.mark.timing
 def test_perf_counts_and_samples_a_command_and_the_daemon_keeps_its_values(arm, crowded):
+    """On QEMU's PMU, an event that takes turns can jump by 10^9 or more, in perf stat too."""
     assert perf_stat(arm, "sampled spin 300") == approx(CYCLES_IN_A_MILLISECOND, rel=0.3)
     arm.run("perf record -q -e cycles -F 499 -B -N -o /run/data -- sampled spin 500")
     assert len(arm.sh("perf script -i /run/data -F period").split()) > 30
