@@ -63,9 +63,12 @@ def test_culprits_that_run_three_to_one_are_blamed_so(stage):
 
 @pytest.mark.timing
 def test_a_quota_and_a_neighbour_each_get_their_part(stage):
-    """In each period the two share the CPU for 40 ms, and the victim is then held back for 60."""
+    """In each period the two share the CPU for 120 ms, and the victim is then held back for 180.
+
+    A group that was held back starts some 8 ms ahead, so the period is long beside that.
+    """
     outcome = stage.play([Load("victim", 1), Load("neighbour", 1)], 3,
-                         {"victim/cpu.max": "20000 100000"})
+                         {"victim/cpu.max": "60000 300000"})
     check_against_kernel(outcome)
     assert outcome.behind["neighbour"] / outcome.ran == approx(1, abs=0.35)
     assert outcome.throttled / outcome.ran == approx(3, abs=0.6)

@@ -19,10 +19,11 @@ RECORD = "io.pmcmon.sampling.Record"
 CALLS = "syscalls:sys_enter_getpgid"
 SPLIT = ["sh", "-c", "./heavy spin 450 & ./light spin 150; wait"]
 CPUS = sorted(os.sched_getaffinity(0))
-# Other programs call getpgid too, but not for this process id.
+# Other programs call getpgid too, but not for this process id. By frequency, the faults of a
+# compiler beside the test would raise the period past all that a short program has.
 CONFIG = f"""
 [events]
-event = cpu-clock, software/config=2,name=minor_trouble/
+event = cpu-clock, software/config=2,period=100,name=minor_trouble/
 [event our_calls]
 spec = {CALLS}
 filter = pid == 4242
