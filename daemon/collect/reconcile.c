@@ -260,7 +260,7 @@ static void make_batch(struct counters *counters)
 }
 
 /* Only its own CPU can read any other counter, and an idle one would have to be woken for it. */
-static bool all_are_in_memory(const struct counters *counters)
+static bool may_peek_at_all_groups(const struct counters *counters)
 {
 	FOR_EACH(group, &counters->groups)
 		if (!(*group)->in_memory)
@@ -270,25 +270,34 @@ static bool all_are_in_memory(const struct counters *counters)
 
 static struct cgroups_host host_of(const struct counters *counters)
 {
-	bool wants_notes = all_are_in_memory(counters) && counters->plan->config->interval > 0;
+	bool wants_notes = may_peek_at_all_groups(counters) && counters->plan->config->interval > 0;
 
 	return (struct cgroups_host){ counters->loop, wants_notes ? counters->take_notes : NULL,
 				      counters->context };
 }
 
+static bool can_be_noted(const struct counters *counters)
+{
+	return may_peek_at_all_groups(counters) && !counters->times.from_proc &&
+	       (counters->peek || counters->groups.count == 0);
+}
+
 static void offer_notes(struct counters *counters)
 {
 	struct notes *notes = cgroups_notes(counters->cgroups);
-	bool suffice = all_are_in_memory(counters) &&
-		       (counters->peek || counters->groups.count == 0) &&
-		       !counters->times.from_proc;
 	descriptor_array fds = { 0 };
 
+	counters->notes = NULL;
+	if (!notes)
+		return;
+	if (!can_be_noted(counters)) {
+		notes_set_counters(notes, NULL, 0);
+		return;
+	}
 	FOR_EACH(group, &counters->groups)
-		if (suffice)
-			add_descriptors(&fds, *group);
-	counters->notes =
-		notes && notes_set_counters(notes, fds.items, fds.count) && suffice ? notes : NULL;
+		add_descriptors(&fds, *group);
+	if (notes_set_counters(notes, fds.items, fds.count))
+		counters->notes = notes;
 	free(fds.items);
 }
 

@@ -74,15 +74,19 @@ static void renew_shared_frame(struct monitor *monitor, sweep_function *sweep)
 		record_shared_frame(monitor);
 }
 
+static struct window read_shared_frames(struct monitor *monitor)
+{
+	if (time_to_next_shared_frame(monitor) == 0)
+		renew_shared_frame(monitor, counters_sweep);
+	return recent_window(&monitor->shared.recent, monitor->shared.latest);
+}
+
 struct window monitor_read(struct monitor *monitor, struct caller caller, uint64_t max_age)
 {
 	AUTO_RELEASE_NOTES struct notes *held = ticker_catch_up(&monitor->ticker);
 
-	if (!access_has(caller, RIGHT_FRESH_FRAMES)) {
-		if (time_to_next_shared_frame(monitor) == 0)
-			renew_shared_frame(monitor, counters_sweep);
-		return recent_window(&monitor->shared.recent, monitor->shared.latest);
-	}
+	if (!access_has(caller, RIGHT_FRESH_FRAMES))
+		return read_shared_frames(monitor);
 	if (max_age == 0 || age_of(monitor_latest(monitor)) > max_age)
 		sweep_by(monitor, counters_sweep);
 	return recent_window(&monitor->recent, monitor_latest(monitor));
@@ -111,7 +115,7 @@ const struct frame *monitor_scrape(struct monitor *monitor)
 
 	shared->next_scrape = shared->last_scrape ? now + (now - shared->last_scrape) : 0;
 	shared->last_scrape = now;
-	return monitor_read(monitor, (struct caller){ .privilege = PRIVILEGE_NONE }, 0).to;
+	return read_shared_frames(monitor).to;
 }
 
 /* Within min_interval of a scrape, a new shared frame would make the scrape's totals old. */

@@ -13,6 +13,9 @@ EMBED_BYTES(more_accounts_elf, BPF_BUILD "/more_accounts.bpf.o");
 EMBED_BYTES(notes_elf, BPF_BUILD "/notes.bpf.o");
 EMBED_BYTES(peek_elf, BPF_BUILD "/peek.bpf.o");
 
+#define CGROUP_HOOKS "on_switch", "on_migrate", "on_move", "on_mkdir", "on_rmdir"
+#define TASK_HOOKS "on_switch", "on_migrate", "on_fork", "on_free"
+
 /* A row for each daemon/kernel/NAME.bpf.c. Its hooks are attached on loading. */
 static const struct built_in {
 	const char *name;
@@ -20,21 +23,9 @@ static const struct built_in {
 	bool needs_btf;
 	const char *hooks[8];
 } built_ins[] = {
-	{ "attribution",
-	  attribution_elf,
-	  attribution_elf_end,
-	  true,
-	  { "on_switch", "on_migrate", "on_move", "on_mkdir", "on_rmdir" } },
-	{ "notes",
-	  notes_elf,
-	  notes_elf_end,
-	  true,
-	  { "on_switch", "on_migrate", "on_move", "on_mkdir", "on_rmdir" } },
-	{ "task_attribution",
-	  attribution_elf,
-	  attribution_elf_end,
-	  true,
-	  { "on_switch", "on_migrate", "on_fork", "on_free" } },
+	{ "attribution", attribution_elf, attribution_elf_end, true, { CGROUP_HOOKS } },
+	{ "notes", notes_elf, notes_elf_end, true, { CGROUP_HOOKS } },
+	{ "task_attribution", attribution_elf, attribution_elf_end, true, { TASK_HOOKS } },
 	{ "batch", batch_elf, batch_elf_end, false, { NULL } },
 	{ "more_accounts", more_accounts_elf, more_accounts_elf_end, false, { NULL } },
 	{ "peek", peek_elf, peek_elf_end, true, { NULL } },

@@ -226,8 +226,7 @@ static void take_offline(struct context *context)
 {
 	if (context->pmu->shared && package_is_online(context->cpu))
 		return;
-	FOR_EACH_GROUP(leader, context)
-	{
+	FOR_EACH_GROUP(leader, context) {
 		if (leader->owner != OWNER_CPU || leader->dead)
 			continue;
 		leader->dead = true;
@@ -246,8 +245,7 @@ void events_follow_scenario(void)
 {
 	FOR_EACH_CONTEXT(context)
 	{
-		FOR_EACH_GROUP(leader, context)
-		{
+		FOR_EACH_GROUP(leader, context) {
 			leader->forced_share = -1;
 			FOR_EACH_MEMBER(member, leader)
 				configure_member(member);

@@ -38,8 +38,8 @@ static bool matches_cgroup(const struct context *context, const struct perf_even
 static void sched_out(struct context *context, enum owner owner, bool pinned)
 {
 	FOR_EACH_GROUP(leader, context)
-	if (leader->state == EVENT_ACTIVE && is_in_class(leader, owner, pinned))
-		leader->state = EVENT_INACTIVE;
+		if (leader->state == EVENT_ACTIVE && is_in_class(leader, owner, pinned))
+			leader->state = EVENT_INACTIVE;
 	if (!pinned)
 		context->rotate_necessary[owner] = false;
 }
@@ -47,8 +47,7 @@ static void sched_out(struct context *context, enum owner owner, bool pinned)
 /* As group_can_go_on(). */
 static bool exclusion_forbids(const struct context *context, const struct perf_event *candidate)
 {
-	FOR_EACH_GROUP(leader, context)
-	{
+	FOR_EACH_GROUP(leader, context) {
 		if (leader->state != EVENT_ACTIVE)
 			continue;
 		if (leader->attr.exclusive)
@@ -68,10 +67,9 @@ static void sched_in(struct context *context, enum owner owner, bool pinned)
 
 	assignment_init(&assignment, context);
 	FOR_EACH_GROUP(leader, context)
-	if (competing && leader->state == EVENT_ACTIVE)
-		assignment_add_group(&assignment, leader);
-	FOR_EACH_GROUP(leader, context)
-	{
+		if (competing && leader->state == EVENT_ACTIVE)
+			assignment_add_group(&assignment, leader);
+	FOR_EACH_GROUP(leader, context) {
 		if (leader->state != EVENT_INACTIVE || !is_in_class(leader, owner, pinned))
 			continue;
 		if (!matches_cgroup(context, leader))
@@ -116,8 +114,7 @@ static void move_first_to_back(struct context *context, enum owner owner)
 {
 	struct perf_event *first = NULL;
 
-	FOR_EACH_GROUP(leader, context)
-	{
+	FOR_EACH_GROUP(leader, context) {
 		if (!is_in_class(leader, owner, false))
 			continue;
 		if (!first || leader->state == EVENT_ACTIVE)
@@ -157,7 +154,7 @@ static void switch_task(struct context *context, enum owner next)
 	sched_out(context, context->current, false);
 	context->current = next;
 	FOR_EACH_GROUP(leader, context)
-	has_pinned |= is_in_class(leader, next, true);
+		has_pinned |= is_in_class(leader, next, true);
 	context_reschedule(context, next, has_pinned);
 }
 
@@ -187,8 +184,7 @@ static void run_until(struct context *context, uint64_t end)
 		time_on_until(context->burst, end) - time_on_until(context->burst, context->time);
 
 	context->time = end;
-	FOR_EACH_GROUP(leader, context)
-	{
+	FOR_EACH_GROUP(leader, context) {
 		if (leader->state <= EVENT_OFF)
 			continue;
 		/* A task's clock stands while another runs. */
@@ -227,8 +223,7 @@ static uint64_t hash_schedule(const struct context *context)
 
 	for (int owner = 0; owner < OWNERS; owner++)
 		hash = 2 * hash + context->rotate_necessary[owner];
-	FOR_EACH_GROUP(leader, context)
-	{
+	FOR_EACH_GROUP(leader, context) {
 		hash = (hash + (uintptr_t)leader + leader->state) * UINT64_C(0x9e3779b97f4a7c15);
 		hash ^= hash >> 32;
 	}
@@ -251,8 +246,7 @@ static void skip_repeats(struct context *context, struct checkpoint *checkpoint,
 		uint64_t period = context->time - checkpoint->time;
 		uint64_t repeats = (end - context->time) / period;
 
-		FOR_EACH_GROUP(leader, context)
-		{
+		FOR_EACH_GROUP(leader, context) {
 			struct times *now = &leader->uncounted, *then = &leader->at_checkpoint;
 
 			now->enabled += repeats * (now->enabled - then->enabled);
@@ -266,7 +260,7 @@ static void skip_repeats(struct context *context, struct checkpoint *checkpoint,
 		checkpoint->time = context->time;
 		checkpoint->hash = hash;
 		FOR_EACH_GROUP(leader, context)
-		leader->at_checkpoint = leader->uncounted;
+			leader->at_checkpoint = leader->uncounted;
 	}
 }
 
@@ -282,8 +276,8 @@ static void follow_guest(struct context *context)
 static bool has_cgroup_events(const struct context *context)
 {
 	FOR_EACH_GROUP(leader, context)
-	if (leader->cgroup)
-		return true;
+		if (leader->cgroup)
+			return true;
 	return false;
 }
 
@@ -333,7 +327,7 @@ void context_advance_to(struct context *context, uint64_t end)
 			skip_repeats(context, &checkpoint, end);
 	}
 	FOR_EACH_GROUP(leader, context)
-	count_group(leader, start);
+		count_group(leader, start);
 }
 
 void context_advance(struct context *context)

@@ -123,8 +123,7 @@ void charges_collect(const struct charged_rows *rows)
 	uint32_t charged[ACCOUNTS_AT_ONCE];
 	size_t count = 0;
 
-	FOR_EACH_ACCOUNT(account, &rows->maps->globals->used)
-	{
+	FOR_EACH_ACCOUNT(account, &rows->maps->globals->used) {
 		charged[count] = account;
 		count += account_has_time(attribution_account(rows->maps, account));
 		if (count < LENGTH(charged))

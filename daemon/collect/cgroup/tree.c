@@ -289,8 +289,7 @@ static void take_notices(struct cgroup_tree *tree, size_t most)
 
 static void release_accounts(struct cgroup_tree *tree, const struct account_set *accounts)
 {
-	FOR_EACH_ACCOUNT(account, accounts)
-	{
+	FOR_EACH_ACCOUNT(account, accounts) {
 		account_set_remove(&tree->maps->globals->used, account);
 		drop_user(tree, account);
 		tree->rows[account] = NULL;
@@ -326,7 +325,7 @@ void cgroup_tree_collect(struct cgroup_tree *tree, const struct noted_tick *tick
 		charges_collect(&rows);
 	}
 	FOR_EACH_ACCOUNT(account, &settled)
-	charges_collect_account(&rows, account);
+		charges_collect_account(&rows, account);
 	release_accounts(tree, &settled);
 	if (tree->without_account > 0 && account_pool_count(&tree->unused) > 0 &&
 	    tree->overflow < MOST_OVERFLOWING / 2)
