@@ -2,6 +2,14 @@
 
 #include "base/lookup.h"
 
+const struct schema_event *schema_wait_histogram(const struct schema *schema)
+{
+	FOR_EACH(event, &schema->events)
+		if (event->bucket_count > 0)
+			return event;
+	return NULL;
+}
+
 uint64_t column_new_id(void)
 {
 	static uint64_t last;

@@ -188,6 +188,8 @@ static inline const struct row *schema_row_of(const struct schema *schema, size_
 
 /* The position of the row with that key, or NOT_FOUND. */
 size_t schema_find_row(const struct schema *schema, uint64_t key);
+/* The event of the table that has a histogram of waits, or NULL. */
+const struct schema_event *schema_wait_histogram(const struct schema *schema);
 
 uint64_t column_new_id(void);
 

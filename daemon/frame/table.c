@@ -1,20 +1,45 @@
 #include "daemon/frame/table.h"
 
+static void keep_former(struct frame_table *table, uint32_t position, const struct cell *cell)
+{
+	uint64_t *word = &table->is_changed[position / 64], bit = UINT64_C(1) << position % 64;
+
+	if (*word & bit)
+		return;
+	*word |= bit;
+
+	struct former_cell *former = ARRAY_PUSH(NULL, &table->changed);
+
+	former->cell = *cell;
+	former->position = position;
+}
+
+static void inherit_changes(struct frame_table *table, const struct frame_table *newer)
+{
+	FOR_EACH(former, &newer->changed)
+		keep_former(table, former->position, &former->cell);
+}
+
+/* Brings `changed` up to the newest table, and returns that. The table's value stays the same. */
+static const struct frame_table *gather_changes(const struct frame_table *table)
+{
+	const struct frame_table *newer = table->newer;
+
+	for (; newer->newer; newer = newer->newer)
+		inherit_changes((struct frame_table *)table, newer);
+	return newer;
+}
+
 const struct cell *frame_table_cells(const struct frame_table *table)
 {
-	const struct frame_table *newest = table;
-
 	if (table->cells || !table->newer)
 		return table->cells;
-	while (newest->newer)
-		newest = newest->newer;
 
 	size_t size = table->cell_count * sizeof(struct cell);
-	struct cell *cells = memcpy(xmalloc(size), newest->cells, size);
+	struct cell *cells = memcpy(xmalloc(size), gather_changes(table)->cells, size);
 
 	FOR_EACH(former, &table->changed)
 		cells[former->position] = former->cell;
-	/* The table's value stays the same. */
 	return ((struct frame_table *)table)->cells = cells;
 }
 
@@ -76,24 +101,20 @@ void frame_table_succeed(struct frame_table *to, const struct frame_table *from)
 
 void frame_table_set(struct frame_table *table, size_t position, const struct cell *cell)
 {
-	uint64_t bit = UINT64_C(1) << position % 64;
-
-	/* Once a table has a cell's former value, so have all the older ones. */
-	for (struct frame_table *older = table->older;
-	     older && !(older->is_changed[position / 64] & bit); older = older->older) {
-		older->is_changed[position / 64] |= bit;
-		*ARRAY_PUSH(NULL, &older->changed) =
-			(struct former_cell){ table->cells[position], (uint32_t)position };
-	}
+	if (table->older)
+		keep_former(table->older, (uint32_t)position, &table->cells[position]);
 	table->cells[position] = *cell;
 }
 
-bool frame_table_knows_changes(const struct frame_table *from, const struct frame_table *to)
+const former_cell_array *frame_table_changes(const struct frame_table *from,
+					     const struct frame_table *to)
 {
 	for (const struct frame_table *later = from->newer; later; later = later->newer)
-		if (later == to)
-			return true;
-	return false;
+		if (later == to) {
+			gather_changes(from);
+			return &from->changed;
+		}
+	return NULL;
 }
 
 static int compare_columns(const void *a, const void *b)
@@ -148,8 +169,10 @@ void frame_table_clear(struct frame_table *table)
 		detach_older(table);
 	else
 		table->newer->older = table->older;
-	if (table->older)
+	if (table->older) {
+		inherit_changes(table->older, table);
 		table->older->newer = table->newer;
+	}
 	table->older = table->newer = NULL;
 	if (table->schema && table->schema->is_sparse)
 		frame_table_resize(table, 0);

@@ -20,6 +20,8 @@ struct former_cell {
 	uint32_t position;
 };
 
+typedef ARRAY(struct former_cell) former_cell_array;
+
 /* Starts zeroed. */
 struct frame_table {
 	const struct schema *schema;
@@ -28,8 +30,8 @@ struct frame_table {
 
 	/* The tables that share the newest one's cells. */
 	struct frame_table *older, *newer;
-	ARRAY(struct former_cell) changed; /* in any newer table, while `newer` is set */
-	uint64_t *is_changed;		   /* a bit for each cell */
+	former_cell_array changed; /* in `newer`, and perhaps in those after it */
+	uint64_t *is_changed;	   /* a bit for each cell */
 };
 
 const struct cell *frame_table_cells(const struct frame_table *table);
@@ -43,8 +45,9 @@ void frame_table_succeed(struct frame_table *to, const struct frame_table *from)
 /* The only way to change a cell of a sparse table that has succeeded another. */
 void frame_table_set(struct frame_table *table, size_t position, const struct cell *cell);
 
-/* Whether `from->changed` has every cell in which the later table `to` differs. */
-bool frame_table_knows_changes(const struct frame_table *from, const struct frame_table *to);
+/* Has at least the cells in which the later table `to` differs. NULL if they are not known. */
+const former_cell_array *frame_table_changes(const struct frame_table *from,
+					     const struct frame_table *to);
 
 /* The cells that the table would have had under a later schema. The caller frees them. */
 struct cell *frame_table_cells_under(const struct frame_table *table, const struct schema *schema);

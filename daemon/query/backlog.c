@@ -36,7 +36,8 @@ static void add_entry(struct backlog *backlog, const struct schema *schema, size
 		entry.amount = llrint(amount / block_amount_unit(event));
 	if (!entry.absent && value->running < value->expected)
 		entry.uncovered = (int32_t)lrint((1 - value_coverage(value)) * WHOLE);
-	if (entry.amount == 0 && entry.uncovered == 0 && !entry.absent)
+	if (entry.amount == 0 && entry.uncovered == 0 && !entry.absent &&
+	    event->kind == EVENT_COUNTER)
 		return;
 	if (schema->levels.items[schema->history_level].domains.items[domain].unused)
 		return;
@@ -68,7 +69,7 @@ static void add_all_values(struct backlog *backlog, struct window window, enum t
 	}
 }
 
-static void add_changed_values(struct backlog *backlog, const struct frame_table *from,
+static void add_changed_values(struct backlog *backlog, const former_cell_array *changes,
 			       const struct frame_table *to, const struct status *statuses)
 {
 	const struct schema *schema = to->schema;
@@ -82,7 +83,7 @@ static void add_changed_values(struct backlog *backlog, const struct frame_table
 	for (size_t event = 0; event < schema->events.count; event++)
 		if (has_entries(schema, statuses, event))
 			event_of_column[*schema->events.items[event].columns.items] = event;
-	FOR_EACH(former, &from->changed) {
+	FOR_EACH(former, changes) {
 		size_t event = event_of_column[former->position / rows];
 
 		if (event == NOT_FOUND)
@@ -99,12 +100,13 @@ void backlog_add(struct backlog *backlog, struct window window, enum table_id ta
 {
 	const struct frame_table *from = &window.from->tables[table];
 	const struct frame_table *to = &window.to->tables[table];
-	bool only_changes = !backlog->needs_all_cells && frame_table_knows_changes(from, to);
+	const former_cell_array *changes =
+		backlog->needs_all_cells ? NULL : frame_table_changes(from, to);
 	size_t entries_before = backlog->entries.count;
 
 	backlog->needs_all_cells = false;
-	if (only_changes)
-		add_changed_values(backlog, from, to, statuses);
+	if (changes)
+		add_changed_values(backlog, changes, to, statuses);
 	else
 		add_all_values(backlog, window, table, statuses);
 	*ARRAY_PUSH(NULL, &backlog->ticks) =

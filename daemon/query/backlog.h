@@ -1,5 +1,5 @@
 /*
- * One table's latest windows as the numbers that the history keeps, but for those that are zero.
+ * One table's latest windows as the numbers that the history keeps, but for counts of zero.
  * Packing a tick touches much memory, which is cold after a second. So ticks wait here, and are
  * packed several at a time.
  */

@@ -2,14 +2,6 @@
 
 #include <math.h>
 
-const struct schema_event *schema_wait_histogram(const struct schema *schema)
-{
-	FOR_EACH(event, &schema->events)
-		if (event->bucket_count > 0)
-			return event;
-	return NULL;
-}
-
 int delays_check(const struct frame *frame, struct error *error)
 {
 	const struct schema *waits = frame->tables[TABLE_WAITS].schema;

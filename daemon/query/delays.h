@@ -16,9 +16,6 @@ struct delay {
 	ARRAY(struct culprit) behind; /* the largest first */
 };
 
-/* The event of the table that has a histogram of waits, or NULL. */
-const struct schema_event *schema_wait_histogram(const struct schema *schema);
-
 /* Whether the frame has waits per cgroup: 0, or -ENODATA with the reason. */
 int delays_check(const struct frame *frame, struct error *error);
 

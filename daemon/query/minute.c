@@ -41,29 +41,29 @@ static bool is_above_peak(const struct schema_event *event, const union sum *pea
 	       (__int128)peak[PEAK_AMOUNT].whole * length;
 }
 
-static void add_event(const struct minute *minute, const struct schema_event *event,
-		      union sum *sums, const int64_t *tick, int64_t length)
+/* Returns whether the amount was measured. */
+static bool add_amount(const struct schema_event *event, union sum *sums,
+		       const struct backlog_entry *entry, int64_t length)
 {
-	int64_t amount = tick[NUMBER_AMOUNT], total = 0;
+	int64_t total = 0;
 	bool overflows = event->kind == EVENT_COUNTER &&
-			 __builtin_add_overflow(sums[NUMBER_AMOUNT].whole, amount, &total);
+			 __builtin_add_overflow(sums[NUMBER_AMOUNT].whole, entry->amount, &total);
 
-	if (tick[NUMBER_MISSED] != 0 || overflows) {
+	if (entry->absent || overflows) {
 		sums[NUMBER_MISSED].whole += length;
-		return;
+		return false;
 	}
 	if (event->kind == EVENT_COUNTER)
 		sums[NUMBER_AMOUNT].whole = total;
-	else if (event->kind == EVENT_GAUGE)
-		sums[NUMBER_AMOUNT].real += (double)amount * (double)length;
-	sums[NUMBER_UNCOVERED].real += (double)tick[NUMBER_UNCOVERED] * (double)length;
-	if (is_above_peak(event, sums + NUMBER_PEAK, amount, length))
-		set_peak(minute, sums + NUMBER_PEAK, amount, length);
+	else
+		sums[NUMBER_AMOUNT].real += (double)entry->amount * (double)length;
+	sums[NUMBER_UNCOVERED].real += (double)entry->uncovered * (double)length;
+	return true;
 }
 
-static void add_metrics(struct minute *minute, const struct schema *schema,
-			const struct domain *domain, union sum *peak, const int64_t *tick,
-			uint64_t length)
+static void raise_metric_peaks(struct minute *minute, const struct schema *schema,
+			       const struct domain *domain, union sum *peak, const int64_t *tick,
+			       uint64_t length)
 {
 	size_t events = schema->events.count;
 	struct measurement *measurements = (void *)text_reserve(
@@ -98,26 +98,35 @@ static union sum *sums_of(const struct minute *minute, const struct schema *sche
 	return sums + track * track_width(MINUTES, schema);
 }
 
-void minute_add(struct minute *minute, const struct schema *schema, const struct domain *domain,
-		size_t track, const int64_t *tick, uint64_t tick_length)
+void minute_add_entries(struct minute *minute, const struct schema *schema, const size_t *tracks,
+			const struct backlog_entry *entries, size_t count, uint64_t tick_length)
 {
-	union sum *sums = sums_of(minute, schema, track);
+	const struct schema_event *histogram = schema_wait_histogram(schema);
+	size_t first_bucket = histogram ? histogram->first_bucket : 0;
+	size_t buckets = histogram ? histogram->bucket_count : 0;
 	int64_t length = (int64_t)(tick_length / MICROSECOND);
-	size_t events = schema->events.count;
 
-	if (numbers_are_zero(tick, track_width(TICKS, schema)))
-		return;
-	for (size_t i = 0; i < events; i++) {
-		const struct schema_event *event = &schema->events.items[i];
-		const int64_t *numbers = tick + track_position(TICKS, i);
+	for (const struct backlog_entry *entry = entries; entry < entries + count; entry++) {
+		const struct schema_event *event = &schema->events.items[entry->event];
+		union sum *sums = sums_of(minute, schema, tracks[entry->domain]) +
+				  track_position(MINUTES, entry->event);
+		bool is_bucket = entry->event - first_bucket < buckets;
 
-		if (!numbers_are_zero(numbers, TICK_WIDTH) || event->kind != EVENT_COUNTER)
-			add_event(minute, event, sums + track_position(MINUTES, i), numbers,
-				  length);
+		if (add_amount(event, sums, entry, length) && !is_bucket &&
+		    is_above_peak(event, sums + NUMBER_PEAK, entry->amount, length))
+			set_peak(minute, sums + NUMBER_PEAK, entry->amount, length);
 	}
-	if (schema->metrics.count > 0)
-		add_metrics(minute, schema, domain, sums + track_position(MINUTES, events), tick,
-			    tick_length);
+}
+
+void minute_add_metrics(struct minute *minute, const struct schema *schema,
+			const struct domain *domain, size_t track, const int64_t *tick,
+			uint64_t length)
+{
+	if (schema->metrics.count > 0 && !numbers_are_zero(tick, track_width(TICKS, schema)))
+		raise_metric_peaks(minute, schema, domain,
+				   sums_of(minute, schema, track) +
+					   track_position(MINUTES, schema->events.count),
+				   tick, length);
 }
 
 void minute_add_time(struct minute *minute, const struct schema *schema, size_t track,

@@ -1,6 +1,7 @@
 /* Sums the ticks of one table into a minute, and notes each series' highest. */
 #pragma once
 
+#include "daemon/query/backlog.h"
 #include "daemon/query/measurement.h"
 
 /* Starts zeroed. */
@@ -13,9 +14,13 @@ struct minute {
 
 /* Makes room for tracks that the block of minutes has gained. */
 void minute_set_tracks(struct minute *minute, const struct schema *schema, size_t count);
-/* Adds a domain's counts of a tick. The caller has already added the tick to `length`. */
-void minute_add(struct minute *minute, const struct schema *schema, const struct domain *domain,
-		size_t track, const int64_t *tick, uint64_t tick_length);
+/* Adds a tick, which the caller has already added to `length`. `tracks` has each domain's. */
+void minute_add_entries(struct minute *minute, const struct schema *schema, const size_t *tracks,
+			const struct backlog_entry *entries, size_t count, uint64_t tick_length);
+/* The same for the metrics of one domain, from its numbers in the tick. */
+void minute_add_metrics(struct minute *minute, const struct schema *schema,
+			const struct domain *domain, size_t track, const int64_t *tick,
+			uint64_t length);
 /* Adds time for which the domain existed, with the sizes that `tick` has. */
 void minute_add_time(struct minute *minute, const struct schema *schema, size_t track,
 		     const int64_t *tick, uint64_t time);

@@ -104,17 +104,20 @@ static void choose_minute(struct recorder *recorder, enum table_id id, uint64_t 
 	table->minute.number = number;
 }
 
-static void add_to_minute(struct table_recorder *table, uint64_t length)
+static void add_to_minute(struct table_recorder *table, struct backlog_tick tick,
+			  const struct backlog_entry *entries)
 {
 	const struct schema *schema = table->schema;
 	const struct domain *domains = schema->levels.items[schema->history_level].domains.items;
+	const size_t *tracks = table->tracks[MINUTES].items;
 
-	table->minute.length += length;
-	table->unadded_time += length;
+	table->minute.length += tick.length;
+	table->unadded_time += tick.length;
+	minute_add_entries(&table->minute, schema, tracks, entries, tick.entry_count, tick.length);
 	FOR_EACH(domain, &table->tick.active)
-		minute_add(&table->minute, schema, &domains[*domain],
-			   table->tracks[MINUTES].items[*domain],
-			   tick_track(&table->tick, table->tracks[TICKS].items[*domain]), length);
+		minute_add_metrics(&table->minute, schema, &domains[*domain], tracks[*domain],
+				   tick_track(&table->tick, table->tracks[TICKS].items[*domain]),
+				   tick.length);
 }
 
 /* A store that keeps up has all but the open block. The peaks need a minute in any case. */
@@ -141,7 +144,7 @@ static void pack_tick(struct recorder *recorder, enum table_id id, struct backlo
 	timeline_add_step(ticks, tick.length, tick_track(&table->tick, 0),
 			  tick_touched(&table->tick));
 	if (keeps_minutes)
-		add_to_minute(table, tick.length);
+		add_to_minute(table, tick, entries);
 	table->time += tick.length;
 	if (timeline_is_full(ticks))
 		close_block(recorder, id, TICKS);

@@ -34,7 +34,7 @@ void tick_lay_out(struct tick *tick, const struct schema *schema, const index_ar
 	tick->tracks = tracks;
 	tick->track_count = track_count;
 	tick->width = width;
-	tick->active.count = 0;
+	tick->active.count = tick->written.count = 0;
 	tick->is_first = true;
 	memset(text_reserve(&tick->numbers, size), 0, size);
 	for (size_t track = 0; track < track_count; track++)
@@ -45,17 +45,6 @@ void tick_lay_out(struct tick *tick, const struct schema *schema, const index_ar
 	for (size_t event = 0; event < schema->events.count; event++)
 		if (schema->events.items[event].kind == EVENT_SIZE)
 			set_sizes(tick, event);
-}
-
-static void clear_track(const struct tick *tick, size_t track)
-{
-	int64_t *numbers = tick_track(tick, track) + track_position(TICKS, 0);
-
-	FOR_EACH(event, &tick->schema->events) {
-		if (event->kind != EVENT_SIZE)
-			memset(numbers, 0, TICK_WIDTH * sizeof(*numbers));
-		numbers += TICK_WIDTH;
-	}
 }
 
 static void activate(struct tick *tick, size_t domain)
@@ -74,11 +63,11 @@ void tick_set(struct tick *tick, const struct backlog_entry *entries, size_t cou
 
 	memset(text_reserve(&tick->states, tick->track_count), tick->is_first ? CLEARED : UNTOUCHED,
 	       tick->track_count);
-	FOR_EACH(domain, &tick->active) {
-		clear_track(tick, tracks[*domain]);
+	FOR_EACH(domain, &tick->active)
 		tick->states.data[tracks[*domain]] = CLEARED;
-	}
-	tick->active.count = 0;
+	FOR_EACH(numbers, &tick->written)
+		memset(*numbers, 0, TICK_WIDTH * sizeof(**numbers));
+	tick->active.count = tick->written.count = 0;
 	for (size_t domain = 0; (all_active || tick->is_first) && domain < tick->tracks->count;
 	     domain++)
 		activate(tick, domain);
@@ -90,6 +79,7 @@ void tick_set(struct tick *tick, const struct backlog_entry *entries, size_t cou
 		numbers[NUMBER_AMOUNT] = entry->amount;
 		numbers[NUMBER_UNCOVERED] = entry->uncovered;
 		numbers[NUMBER_MISSED] = entry->absent ? ABSENT_THROUGHOUT : 0;
+		*ARRAY_PUSH(NULL, &tick->written) = numbers;
 		activate(tick, entry->domain);
 	}
 }
@@ -99,4 +89,5 @@ void tick_free(struct tick *tick)
 	text_free(&tick->numbers);
 	text_free(&tick->states);
 	free(tick->active.items);
+	free(tick->written.items);
 }

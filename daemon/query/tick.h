@@ -10,8 +10,9 @@ struct tick {
 	size_t track_count;
 	size_t width;
 	struct text numbers;
-	struct text states; /* of the tracks */
-	index_array active; /* the domains that have entries */
+	struct text states;	  /* of the tracks */
+	index_array active;	  /* the domains that have entries */
+	ARRAY(int64_t *) written; /* the numbers of each entry */
 	bool is_first;
 };
 

@@ -11,7 +11,8 @@
 
 enum {
 	APPLICATION_ID = 0x706d636d, /* "pmcm" */
-	SHORTEST_DEFLATED = 256,
+	/* Shorter names are of a few new domains, in a part that the whole block will replace. */
+	SHORTEST_DEFLATED = 2048,
 	NAMES_LIMIT = 64 << 20,
 };
 

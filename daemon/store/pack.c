@@ -189,54 +189,56 @@ static void insert_model(struct track *track, size_t position, size_t number)
 	track->models[position] = (struct model){ .number = (uint32_t)number };
 }
 
-/* Returns the position of the number's model, which it makes if there is none. */
-static size_t toggle(struct track *track, size_t number)
+/* The position of the first model whose number is not lower. */
+static size_t find_model(const struct track *track, size_t number)
 {
-	size_t low = 0, high = track->model_count;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (track->models[middle].number < number)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low == track->model_count || track->models[low].number != number)
-		insert_model(track, low, number);
-
-	struct model *model = &track->models[low];
-
-	model->live = !model->live;
-	model->repeats = 0;
-	if (model->live)
-		track->live_count++;
-	else
-		track->live_count--;
+	for (size_t count = track->model_count; count > 0; count /= 2)
+		low += track->models[low + count / 2].number < number ? count - count / 2 : 0;
 	return low;
 }
 
-static inline bool must_toggle(const struct model *model, int64_t value)
+static void toggle(struct track *track, size_t number)
 {
-	if (!model->live)
-		return value != model->value;
-	return value == model->value && model->repeats >= REPEAT_LIMIT;
+	size_t position = find_model(track, number);
+
+	if (position == track->model_count || track->models[position].number != number)
+		insert_model(track, position, number);
+
+	struct model *model = &track->models[position];
+
+	model->live = !model->live;
+	model->repeats = 0;
+	track->live_count += model->live ? 1 : -1;
 }
 
-/* The first number from `number` on that must toggle, or `width`. `next` is the first model there.
- */
-static inline size_t find_toggle(const struct track *track, size_t next, const int64_t *numbers,
-				 size_t number, size_t width)
+/* Noise makes each branch here a guess, so there are none. */
+static inline bool must_toggle(const struct model *model, int64_t value)
 {
-	for (;; next++, number++) {
-		size_t modelled = next < track->model_count ? track->models[next].number : width;
+	bool is_same = value == model->value;
 
-		while (number < modelled && numbers[number] == 0)
-			number++;
-		if (number < modelled || number == width ||
-		    must_toggle(&track->models[next], numbers[number]))
-			return number;
+	return (!model->live & !is_same) |
+	       (model->live & is_same & (model->repeats >= REPEAT_LIMIT));
+}
+
+/* A bit for each of up to 64 numbers from `first` on that must toggle. */
+static uint64_t find_toggles(const struct track *track, const int64_t *numbers, size_t first,
+			     size_t count)
+{
+	uint64_t toggles = 0;
+
+	for (size_t i = count; i-- > 0;)
+		toggles = toggles << 1 | (numbers[first + i] != 0);
+	for (size_t i = first ? find_model(track, first) : 0;
+	     i < track->model_count && track->models[i].number < first + count; i++) {
+		const struct model *model = &track->models[i];
+		unsigned bit = model->number % 64;
+
+		toggles &= ~(UINT64_C(1) << bit);
+		toggles |= (uint64_t)must_toggle(model, numbers[model->number]) << bit;
 	}
+	return toggles;
 }
 
 static void put_toggles(struct packer *packer, struct bit_writer *writer, const int64_t *numbers,
@@ -249,13 +251,16 @@ static void put_toggles(struct packer *packer, struct bit_writer *writer, const 
 
 		if (touched && !touched[i] && track->live_count == 0)
 			continue;
-		for (size_t next = 0, number = 0;
-		     (number = find_toggle(track, next, numbers, number, width)) < width;
-		     number++) {
-			next = toggle(track, number) + 1;
-			put_code(writer, i * width + number - passed + 1, 3);
-			passed = i * width + number + 1;
-		}
+		for (size_t first = 0; first < width; first += 64)
+			for (uint64_t left =
+				     find_toggles(track, numbers, first, MIN(width - first, 64));
+			     left; left &= left - 1) {
+				size_t number = first + (size_t)__builtin_ctzll(left);
+
+				toggle(track, number);
+				put_code(writer, i * width + number - passed + 1, 3);
+				passed = i * width + number + 1;
+			}
 	}
 	put_code(writer, 0, 3);
 }

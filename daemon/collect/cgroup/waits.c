@@ -7,12 +7,12 @@
 #define HALF_LIFE (10 * SECOND)
 /*
  * A new pair makes a new schema, and a name in the history. Among busy cgroups the small culprits
- * change all the time. So those get free places in one sweep of each half-life, and one another's
- * in one sweep of each minute.
+ * change all the time. So they are named only while their sum is not small. They get free places in
+ * one sweep of each half-life, and one another's in one sweep of each minute.
  */
 #define SMALL_WAIT (2 * MILLISECOND)
-#define SMALL_WAITS_ADMITTED_EVERY MINUTE
-/* Any culprit gets one of these places at once. A row that hardly waits has no more. */
+#define SMALL_WAITS_REPLACE_EVERY MINUTE
+/* Any culprit gets one of these places at once. */
 #define FEW_CULPRITS 4
 
 /* In half-lives. A pair that has not waited for so long gives up its place. */
@@ -88,28 +88,20 @@ static struct pair_total *lightest_pair(const struct victim_pairs *victim)
 	return lightest;
 }
 
-static size_t room_for_culprits(const struct waits *waits, const struct victim_pairs *victim,
-				uint64_t waited)
-{
-	if (waited < SMALL_WAIT && !waits->has_just_halved)
-		return FEW_CULPRITS;
-	for (size_t i = 0; i < victim->count; i++)
-		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): none of these is NULL */
-		waited += victim->pairs[i]->weight;
-	return waited >= SMALL_WAIT ? CULPRITS_PER_ROW : FEW_CULPRITS;
-}
-
 /* A culprit that does not fit takes the place of one that has lately mattered less. */
 static struct pair_total *place_culprit(struct waits *waits, struct victim_pairs *victim,
 					struct culprit_time waited)
 {
 	struct pair_total *others = find_pair(victim, CULPRIT_OTHERS);
 	size_t named = victim->count - (others != NULL);
-	bool may_replace = waited.time >= SMALL_WAIT || waits->admits_small_waits;
+	bool is_large = waited.time >= SMALL_WAIT;
+	bool small_ones_matter = others && others->weight >= SMALL_WAIT;
+	bool may_add = is_large || (small_ones_matter && waits->has_just_halved);
+	bool may_replace = is_large || (small_ones_matter && waits->small_waits_replace);
 
 	if (waited.culprit == CULPRIT_OTHERS)
 		return add_pair(waits, victim, CULPRIT_OTHERS);
-	if (named < room_for_culprits(waits, victim, waited.time) && waits->named < PAIR_LIMIT)
+	if (named < (may_add ? CULPRITS_PER_ROW : FEW_CULPRITS) && waits->named < PAIR_LIMIT)
 		return add_pair(waits, victim, waited.culprit);
 
 	struct pair_total *lightest = may_replace ? lightest_pair(victim) : NULL;
@@ -214,9 +206,9 @@ void waits_collect(struct waits *waits, struct frame *frame, bool has_new_cgroup
 	waits->changed = false;
 	waits->risen.count = 0;
 	waits->has_just_halved = halves;
-	waits->admits_small_waits = now - waits->admitted_at >= SMALL_WAITS_ADMITTED_EVERY;
-	if (waits->admits_small_waits)
-		waits->admitted_at = now;
+	waits->small_waits_replace = now - waits->replaced_at >= SMALL_WAITS_REPLACE_EVERY;
+	if (waits->small_waits_replace)
+		waits->replaced_at = now;
 }
 
 void waits_clear(struct waits *waits)

@@ -43,8 +43,8 @@ struct waits {
 	size_t names_count;	    /* of the pairs that are described in it */
 	uint64_t halved_at;
 	bool has_just_halved;
-	bool admits_small_waits;
-	uint64_t admitted_at; /* when that was last set */
+	bool small_waits_replace;
+	uint64_t replaced_at; /* when that was last set */
 };
 
 /* `culprit` is a row's serial. */
