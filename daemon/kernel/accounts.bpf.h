@@ -21,6 +21,7 @@ MAP(account_of, HASH, 0, sizeof(__u64), sizeof(__u32), 1);
 
 PLACE_FOR_MAP(more_accounts, struct accounts_map);
 PLACE_FOR_MAP(more_charges, struct charges_map);
+PLACE_FOR_MAP(more_account_of, struct account_of_map);
 
 struct attribution_globals globals = { 0 };
 
@@ -183,6 +184,20 @@ GLOBAL __u64 ancestor_id(__u64 address, __u64 level)
 	return BPF_CORE_READ(ancestor, kn, id);
 }
 
+/* Its own, or else ACCOUNT_ROOT. */
+GLOBAL int account_of_cgroup(__u64 id)
+{
+	const __u32 *account = bpf_map_lookup_elem(&account_of, &id);
+
+	if (account)
+		return *account;
+
+	void *more = find_in(&more_account_of, 0);
+
+	account = more ? bpf_map_lookup_elem(more, &id) : 0;
+	return account ? *account : ACCOUNT_ROOT;
+}
+
 /*
  * The account of the cgroup or its nearest ancestor. Anyone with a subtree can nest without end,
  * so only the levels nearest to the cgroup and those nearest to the top are searched.
@@ -195,11 +210,10 @@ GLOBAL int search_account(__u64 address)
 		if (step == LEVELS_SEARCHED)
 			level = MIN(level, LEVELS_SEARCHED);
 
-		__u64 id = ancestor_id(address, level);
-		const __u32 *account = bpf_map_lookup_elem(&account_of, &id);
+		__u32 account = account_of_cgroup(ancestor_id(address, level));
 
-		if (account)
-			return *account;
+		if (account != ACCOUNT_ROOT)
+			return account;
 	}
 	return ACCOUNT_ROOT;
 }

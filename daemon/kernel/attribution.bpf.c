@@ -413,6 +413,25 @@ GLOBAL int depth_below_root(__u64 address)
 	return 0;
 }
 
+static __always_inline void *holders_of(__u32 account)
+{
+	return account_needs_more_maps(account) ? find_in(&more_account_of, 0) : &account_of;
+}
+
+GLOBAL int add_holder(__u64 cgroup, __u32 account)
+{
+	void *map = holders_of(account);
+
+	return map ? bpf_map_update_elem(map, &cgroup, &account, BPF_NOEXIST) : -1;
+}
+
+GLOBAL int remove_holder(__u64 cgroup, __u32 account)
+{
+	void *map = holders_of(account);
+
+	return map ? bpf_map_delete_elem(map, &cgroup) : -1;
+}
+
 /* The account opens here, so that a cgroup that goes before the daemon wakes is still counted. */
 SEC("raw_tp/cgroup_mkdir")
 int on_mkdir(struct bpf_raw_tracepoint_args *call)
@@ -434,18 +453,18 @@ int on_mkdir(struct bpf_raw_tracepoint_args *call)
 	notice->id = id;
 	notice->depth = depth;
 	notice->ancestor_account = search_account(address);
-	if (globals.spares_taken != globals.spares_given) {
+	if (globals.spares_taken != globals.spares_given && account_of_cgroup(id) == ACCOUNT_ROOT)
 		account = globals.spares[place];
-		if (bpf_map_update_elem(&account_of, &id, &account, BPF_NOEXIST) < 0)
-			account = ACCOUNT_ROOT;
-	}
+	if (account != ACCOUNT_ROOT && add_holder(id, account) < 0)
+		account = ACCOUNT_ROOT;
 	notice->account = account;
 	if (bpf_ringbuf_output(&notices, notice,
 			       __builtin_offsetof(struct cgroup_notice, path) + length, 0) == 0) {
 		globals.spares_taken += account != ACCOUNT_ROOT;
 		return 0;
 	}
-	bpf_map_delete_elem(&account_of, &id);
+	if (account != ACCOUNT_ROOT)
+		remove_holder(id, account);
 	globals.lost_cgroups++;
 	globals.lost_notices++;
 	return 0;

@@ -8,7 +8,7 @@
 enum {
 	ATTRIBUTION_EVENTS = 32,
 	ATTRIBUTION_ACCOUNTS = 8192,
-	FIRST_ACCOUNTS = 1792,	     /* the rest take no memory until the daemon adds them */
+	FIRST_ACCOUNTS = 1536,	     /* the rest take no memory until the daemon adds them */
 	ATTRIBUTION_CGROUPS = 8192,  /* that have an account, of their own or shared */
 	ATTRIBUTION_THREADS = 12288, /* the same, where tasks are followed */
 	ATTRIBUTION_SPARES = 3072,
@@ -23,6 +23,12 @@ enum {
 	ACCOUNT_IDLE,
 	ACCOUNT_FIRST_FREE
 };
+
+/* The cgroups that have such an account are in a map that comes with the further accounts. */
+static inline int account_needs_more_maps(__u32 account)
+{
+	return account >= FIRST_ACCOUNTS || account == ACCOUNT_OVERFLOW;
+}
 
 /* An account's words, after the scheduler's times. */
 enum {

@@ -17,6 +17,7 @@ enum {
 	NOTICES,
 	COUNTERS,
 	ACCOUNT_OF,
+	MORE_ACCOUNT_OF,
 	THROTTLES,
 	WAITERS,
 	SETTLED_QUEUES,
@@ -42,6 +43,7 @@ enum {
 struct attribution {
 	struct descriptors parts;
 	struct attribution_maps maps;
+	int more_account_of; /* or -1 */
 	size_t events;
 	size_t page;
 	uint64_t *consumed; /* of the ring */
@@ -109,6 +111,7 @@ static int load(struct attribution *attribution, const char *object, size_t cpus
 			   [COUNTERS] = { .name = "counters",
 					  .entries = cpus * attribution->events },
 			   [ACCOUNT_OF] = { .name = "account_of", .entries = holders ?: 1 },
+			   [MORE_ACCOUNT_OF] = { .name = "more_account_of" },
 			   [THROTTLES] = { .name = "throttles",
 					   .entries = FEWEST_THROTTLES + cpus * THROTTLES_PER_CPU },
 			   [WAITERS] = { .name = "waiters", .entries = waiters },
@@ -147,6 +150,7 @@ static int create(const char *object, size_t events, size_t cpus, uint32_t holde
 	int r;
 
 	attribution->events = events;
+	attribution->more_account_of = -1;
 	attribution->page = (size_t)getpagesize();
 	r = load(attribution, object, cpus, holders);
 	if (r < 0)
@@ -158,7 +162,7 @@ static int create(const char *object, size_t events, size_t cpus, uint32_t holde
 int attribution_new(size_t events, size_t cpus, enum attribution_kind kind,
 		    struct attribution **ret)
 {
-	uint32_t cgroups = kind == ATTRIBUTION_OF_CPUS ? 0 : ATTRIBUTION_CGROUPS;
+	uint32_t cgroups = kind == ATTRIBUTION_OF_CPUS ? 0 : FIRST_ACCOUNTS;
 
 	/* Before Linux 5.15 that object does not load. */
 	if (kind == ATTRIBUTION_WITH_NOTES && cpus <= NOTES_CPU_LIMIT &&
@@ -182,7 +186,7 @@ int attribution_add_accounts(struct attribution *attribution)
 	uint32_t charges = accounts * attribution->events;
 	const struct bpf_request request = {
 		.object = "more_accounts",
-		.parts = { { "accounts", accounts }, { "charges", charges } },
+		.parts = { { "accounts", accounts }, { "charges", charges }, { "account_of", 0 } },
 	};
 	struct attribution_maps *maps = &attribution->maps;
 	mapping_array *mappings = &attribution->mappings;
@@ -191,6 +195,7 @@ int attribution_add_accounts(struct attribution *attribution)
 
 	r = r ?: bpf_set_descriptor(part(attribution, MORE_ACCOUNTS), 0, more.items[0]);
 	r = r ?: bpf_set_descriptor(part(attribution, MORE_CHARGES), 0, more.items[1]);
+	r = r ?: bpf_set_descriptor(part(attribution, MORE_ACCOUNT_OF), 0, more.items[2]);
 	if (r < 0)
 		return r;
 	maps->more_accounts =
@@ -199,6 +204,7 @@ int attribution_add_accounts(struct attribution *attribution)
 		bpf_share_array(mappings, more.items[1], charges, sizeof(struct charge));
 	if (!maps->more_accounts || !maps->more_charges)
 		return -errno;
+	attribution->more_account_of = more.items[--more.count];
 	maps->account_count = ATTRIBUTION_ACCOUNTS;
 	return 0;
 }
@@ -215,6 +221,7 @@ void attribution_free(struct attribution *attribution)
 	notes_free(attribution->maps.notes);
 	bpf_unshare(&attribution->mappings);
 	descriptors_close(&attribution->parts);
+	close_descriptor(&attribution->more_account_of);
 	free(attribution);
 }
 
@@ -278,16 +285,23 @@ uint32_t attribution_find_account(const struct attribution *attribution, uint64_
 {
 	uint32_t account = ACCOUNT_ROOT;
 
-	bpf_element(BPF_MAP_LOOKUP_ELEM, part(attribution, ACCOUNT_OF), &cgroup, &account);
+	if (bpf_element(BPF_MAP_LOOKUP_ELEM, part(attribution, ACCOUNT_OF), &cgroup, &account) <
+		    0 &&
+	    attribution->more_account_of >= 0)
+		bpf_element(BPF_MAP_LOOKUP_ELEM, attribution->more_account_of, &cgroup, &account);
 	return account;
 }
 
 int attribution_set_account(struct attribution *attribution, uint64_t cgroup, uint32_t account)
 {
-	int map = part(attribution, ACCOUNT_OF);
-	int r = account == ACCOUNT_ROOT ? bpf_element(BPF_MAP_DELETE_ELEM, map, &cgroup, NULL)
-					: bpf_element(BPF_MAP_UPDATE_ELEM, map, &cgroup, &account);
+	const int maps[] = { part(attribution, ACCOUNT_OF), attribution->more_account_of };
+	int own = account == ACCOUNT_ROOT ? -1 : maps[account_needs_more_maps(account)];
+	int r = account == ACCOUNT_ROOT ? 0
+					: bpf_element(BPF_MAP_UPDATE_ELEM, own, &cgroup, &account);
 
+	for (size_t i = 0; r == 0 && i < LENGTH(maps); i++)
+		if (maps[i] >= 0 && maps[i] != own)
+			bpf_element(BPF_MAP_DELETE_ELEM, maps[i], &cgroup, NULL);
 	__atomic_add_fetch(&attribution->maps.globals->generation, 1, __ATOMIC_RELEASE);
 	return r;
 }

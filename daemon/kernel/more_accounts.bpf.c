@@ -3,3 +3,4 @@
 
 struct accounts_map accounts SEC(".maps");
 struct charges_map charges SEC(".maps");
+struct account_of_map account_of SEC(".maps");

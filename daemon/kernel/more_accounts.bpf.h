@@ -15,3 +15,10 @@
 
 struct accounts_map MORE_MAP(struct account);
 struct charges_map MORE_MAP(struct charge);
+
+struct account_of_map {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(__u32));
+	__uint(max_entries, ATTRIBUTION_CGROUPS);
+};

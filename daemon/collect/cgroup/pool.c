@@ -6,7 +6,7 @@
 
 enum {
 	FIRST_SPARES = 1024,	/* while there are only FIRST_ACCOUNTS */
-	KEPT_FROM_SPARES = 256, /* for cgroups that a scan finds */
+	KEPT_FROM_SPARES = 256, /* once there are all, for cgroups that a scan finds */
 };
 
 size_t account_pool_count(const struct account_pool *pool)
@@ -68,7 +68,8 @@ void account_pool_give_spares(struct account_pool *pool)
 {
 	struct attribution_globals *globals = attribution_maps(pool->attribution)->globals;
 
-	while (has_more_than(pool, KEPT_FROM_SPARES) && lacks_spares(pool, globals)) {
+	while (has_more_than(pool, has_grown(pool) ? KEPT_FROM_SPARES : 0) &&
+	       lacks_spares(pool, globals)) {
 		uint64_t given = globals->spares_given;
 
 		globals->spares[given % ATTRIBUTION_SPARES] = account_pool_take(pool);
