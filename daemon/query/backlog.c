@@ -4,17 +4,32 @@
 
 #include "base/lookup.h"
 
-#define LARGEST_AMOUNT 0x1p62
+#define LARGEST_AMOUNT (UINT64_C(1) << 62)
 
 /* Totals are rounded, and not their differences, so that the errors do not add up. */
-static int64_t exact_amount(const struct value *value, const struct schema_event *event)
+static int64_t exact_amount(uint128 before, uint64_t count, const struct schema_event *event)
 {
-	uint64_t unit = (uint64_t)block_amount_unit(event), count = (uint64_t)value->count;
-	uint128 before = value->total - value->count;
-
-	if (unit == 1 || count == 0)
+	if (count == 0 || block_amount_unit(event) == 1)
 		return (int64_t)count;
-	return (int64_t)((count + (uint64_t)(before % unit)) / unit);
+	return (int64_t)((count + (uint64_t)(before % MICROSECOND)) / MICROSECOND);
+}
+
+static int32_t uncovered_part(double running, double expected)
+{
+	return running < expected ? (int32_t)lrint((1 - running / expected) * WHOLE) : 0;
+}
+
+static inline void push_entry(struct backlog *backlog, const struct schema *schema,
+			      struct backlog_entry entry)
+{
+	bool is_zero = entry.amount == 0 && entry.uncovered == 0 && !entry.absent;
+
+	if (is_zero && schema->events.items[entry.event].kind == EVENT_COUNTER)
+		return;
+	if (schema->levels.items[schema->history_level].domains.items[entry.domain].unused)
+		return;
+	backlog->needs_all_cells |= entry.absent;
+	*ARRAY_PUSH(NULL, &backlog->entries) = entry;
 }
 
 /* Anyone may read the history, so its values are those for a caller without privilege. */
@@ -31,18 +46,39 @@ static void add_entry(struct backlog *backlog, const struct schema *schema, size
 	if (isnan(amount) || fabs(amount) >= LARGEST_AMOUNT * MIN(block_amount_unit(event), 1))
 		entry.absent = true;
 	else if (event->kind == EVENT_COUNTER && !value->inexact && amount == (double)value->count)
-		entry.amount = exact_amount(value, event);
+		entry.amount =
+			exact_amount(value->total - value->count, (uint64_t)value->count, event);
 	else
 		entry.amount = llrint(amount / block_amount_unit(event));
-	if (!entry.absent && value->running < value->expected)
-		entry.uncovered = (int32_t)lrint((1 - value_coverage(value)) * WHOLE);
-	if (entry.amount == 0 && entry.uncovered == 0 && !entry.absent &&
-	    event->kind == EVENT_COUNTER)
+	if (!entry.absent)
+		entry.uncovered = uncovered_part(value->running, value->expected);
+	push_entry(backlog, schema, entry);
+}
+
+/* Nearly every cell is such, and needs no estimate. */
+static bool was_measured_throughout(const struct cell *to, const struct cell *from)
+{
+	return to->state == CELL_COUNTING && from->state == CELL_COUNTING &&
+	       to->measured - from->measured == to->expected - from->expected &&
+	       to->total - from->total < LARGEST_AMOUNT;
+}
+
+static void add_change(struct backlog *backlog, const struct schema *schema, size_t event,
+		       size_t row, const struct cell *to, const struct cell *from)
+{
+	if (!was_measured_throughout(to, from) || schema->events.items[event].joule > 0) {
+		struct value value = value_of_cell(to, from);
+
+		add_entry(backlog, schema, event, row, &value);
 		return;
-	if (schema->levels.items[schema->history_level].domains.items[domain].unused)
-		return;
-	backlog->needs_all_cells |= entry.absent;
-	*ARRAY_PUSH(NULL, &backlog->entries) = entry;
+	}
+
+	int64_t amount = exact_amount(from->total, (uint64_t)(to->total - from->total),
+				      &schema->events.items[event]);
+	int32_t uncovered = uncovered_part((double)(to->running - from->running),
+					   (double)(to->expected - from->expected));
+
+	push_entry(backlog, schema, (struct backlog_entry){ row, event, amount, uncovered, false });
 }
 
 static bool has_entries(const struct schema *schema, const struct status *statuses, size_t event)
@@ -86,12 +122,9 @@ static void add_changed_values(struct backlog *backlog, const former_cell_array 
 	FOR_EACH(former, changes) {
 		size_t event = event_of_column[former->position / rows];
 
-		if (event == NOT_FOUND)
-			continue;
-
-		struct value value = value_of_cell(&cells[former->position], &former->cell);
-
-		add_entry(backlog, schema, event, former->position % rows, &value);
+		if (event != NOT_FOUND)
+			add_change(backlog, schema, event, former->position % rows,
+				   &cells[former->position], &former->cell);
 	}
 }
 

@@ -7,11 +7,14 @@ enum {
 	REPEAT_LIMIT = 6,
 	/* The most bits that one load or store of a word handles, at any position in a byte. */
 	WORD_BITS = 56,
+	LONGEST_CODE = 17, /* in bytes */
 	MODELS_AT_ONCE = 4,
 };
 
+/* It writes past the end of `out`, into room that make_room() has made. */
 struct bit_writer {
 	struct text *out;
+	char *next;
 	uint64_t pending;
 	unsigned pending_count;
 };
@@ -30,7 +33,15 @@ static inline uint64_t low_bits(uint64_t value, unsigned count)
 
 static inline unsigned bit_length(uint64_t value)
 {
-	return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
+	return 64 - (unsigned)__builtin_clzll(value | 1) - (value == 0);
+}
+
+/* Also gives `out` the whole bytes that have been written. */
+static void make_room(struct bit_writer *writer, size_t codes)
+{
+	if (writer->next)
+		writer->out->length = (size_t)(writer->next - writer->out->data);
+	writer->next = text_reserve(writer->out, codes * LONGEST_CODE + sizeof(uint64_t));
 }
 
 static inline void put_word(struct bit_writer *writer, uint64_t value, unsigned count)
@@ -41,8 +52,8 @@ static inline void put_word(struct bit_writer *writer, uint64_t value, unsigned 
 	uint64_t word = htole64(writer->pending);
 	unsigned bytes = writer->pending_count / 8;
 
-	memcpy(text_reserve(writer->out, sizeof(word)), &word, sizeof(word));
-	writer->out->length += bytes;
+	memcpy(writer->next, &word, sizeof(word));
+	writer->next += bytes;
 	writer->pending >>= bytes * 8;
 	writer->pending_count %= 8;
 }
@@ -92,7 +103,7 @@ static inline uint64_t get_bits(struct bit_reader *reader, unsigned count)
 static inline void put_code(struct bit_writer *writer, uint64_t value, unsigned order)
 {
 	unsigned excess = bit_length(value >> order);
-	unsigned unknown = excess > 0 ? order + excess - 1 : order;
+	unsigned unknown = order + excess - (excess > 0);
 
 	if (excess + 1 + unknown <= WORD_BITS) {
 		put_word(writer, (value << 1 | 1) << excess, excess + 1 + unknown);
@@ -146,11 +157,10 @@ static inline uint64_t unfold_sign(uint64_t folded)
 static inline void learn(struct model *model, uint64_t value, uint64_t folded)
 {
 	unsigned length = bit_length(folded);
+	uint64_t moved = model->expected + (uint64_t)((int64_t)unfold_sign(folded) / 4);
+	bool is_noise = length - 3 <= order_of(model);
 
-	if (length > order_of(model) + 3 || length <= 2)
-		model->expected = value;
-	else
-		model->expected += (uint64_t)((int64_t)unfold_sign(folded) / 4);
+	model->expected = is_noise ? moved : value;
 	model->noise = (uint16_t)((3 * model->noise + 16 * length) / 4);
 }
 
@@ -258,10 +268,12 @@ static void put_toggles(struct packer *packer, struct bit_writer *writer, const 
 				size_t number = first + (size_t)__builtin_ctzll(left);
 
 				toggle(track, number);
+				make_room(writer, 1);
 				put_code(writer, i * width + number - passed + 1, 3);
 				passed = i * width + number + 1;
 			}
 	}
+	make_room(writer, 1);
 	put_code(writer, 0, 3);
 }
 
@@ -287,15 +299,21 @@ static void put_track(struct bit_writer *writer, const struct track *track, cons
 {
 	struct model *end = track->models + track->model_count;
 
+	make_room(writer, track->live_count);
+
+	/* The bytes that it stores cannot alias a copy, so that stays in registers. */
+	struct bit_writer copy = *writer;
+
 	for (struct model *model = track->models; model < end; model++) {
 		int64_t value = numbers[model->number];
 
 		if (!model->live)
 			continue;
-		model->repeats = value == model->value ? model->repeats + 1 : 0;
+		model->repeats = (model->repeats + 1) * (value == model->value);
 		model->value = value;
-		put_number(writer, model, (uint64_t)value);
+		put_number(&copy, model, (uint64_t)value);
 	}
+	*writer = copy;
 }
 
 static void get_track(struct bit_reader *reader, const struct track *track)
@@ -314,6 +332,8 @@ static void put_skippable_track(struct packer *packer, struct bit_writer *writer
 
 	packer->scratch.length = 0;
 	put_track(&apart, track, numbers);
+	make_room(&apart, 0);
+	make_room(writer, track->live_count + 2);
 	put_code(writer, packer->scratch.length * 8 + apart.pending_count, 8);
 	for (size_t i = 0; i < packer->scratch.length; i++)
 		put_word(writer, (unsigned char)packer->scratch.data[i], 8);
@@ -325,6 +345,7 @@ void pack_step(struct packer *packer, struct text *out, uint64_t length, const i
 {
 	struct bit_writer writer = { .out = out };
 
+	make_room(&writer, 2);
 	put_number(&writer, &packer->length, length);
 	put_code(&writer, track_count - packer->tracks.count, 0);
 	grow_tracks(packer, track_count);
@@ -336,7 +357,9 @@ void pack_step(struct packer *packer, struct text *out, uint64_t length, const i
 			put_track(&writer, track, numbers);
 		numbers += packer->width;
 	}
+	make_room(&writer, 1);
 	put_word(&writer, 0, -writer.pending_count % 8);
+	make_room(&writer, 0);
 }
 
 bool unpack_step(struct packer *packer, const struct text *in, size_t *offset, size_t track_limit,

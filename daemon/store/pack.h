@@ -57,9 +57,8 @@ void packer_free(struct packer *packer);
 
 static inline bool numbers_are_zero(const int64_t *numbers, size_t count)
 {
-	int64_t any = 0;
-
 	for (size_t i = 0; i < count; i++)
-		any |= numbers[i];
-	return any == 0;
+		if (numbers[i] != 0)
+			return false;
+	return true;
 }
