@@ -57,6 +57,11 @@ static uint64_t last_tick_to_sleep_through(const struct ticker *ticker)
 	       MIN((deadline - next) / ticker->interval, TICKS_AT_ONCE - 1) * ticker->interval;
 }
 
+void ticker_follow_deadline(struct ticker *ticker)
+{
+	wake_after_tick(ticker, last_tick_to_sleep_through(ticker));
+}
+
 static void on_timer(int fd, UNUSED short what, void *context)
 {
 	struct ticker *ticker = context;
@@ -66,7 +71,7 @@ static void on_timer(int fd, UNUSED short what, void *context)
 	/* Setting the timer clears it, as a read would. */
 	if (held) {
 		ticker->wakes_at = 0;
-		wake_after_tick(ticker, last_tick_to_sleep_through(ticker));
+		ticker_follow_deadline(ticker);
 	} else if (read(fd, &expiries, sizeof(expiries)) > 0) {
 		ticker->owner.tick(ticker->owner.context);
 	}

@@ -300,6 +300,21 @@ uint64_t recorder_flush_deadline(const struct recorder *recorder)
 	return store_of(recorder) ? recorder->flush_time + FLUSH_INTERVAL : UINT64_MAX;
 }
 
+static void flush_if_due_within(struct recorder *recorder, const struct frame *last, uint64_t time)
+{
+	if (last->time + time <= recorder_flush_deadline(recorder))
+		return;
+	recorder->store_keeps_up = store_status(recorder->history.store).queued == 0;
+	history_flush(recorder_history(recorder));
+	recorder->flush_time = last->time;
+}
+
+void recorder_flush_early(struct recorder *recorder)
+{
+	if (recorder->last)
+		flush_if_due_within(recorder, recorder->last, FLUSH_INTERVAL / 3);
+}
+
 static void record_window(struct recorder *recorder, struct window window)
 {
 	uint64_t length =
@@ -313,11 +328,7 @@ static void record_window(struct recorder *recorder, struct window window)
 			close_blocks(recorder, table);
 	recorder->time += length;
 	/* The next tick will be about as long as this one. */
-	if (window.to->time + length > recorder_flush_deadline(recorder)) {
-		recorder->store_keeps_up = store_status(recorder->history.store).queued == 0;
-		history_flush(recorder_history(recorder));
-		recorder->flush_time = window.to->time;
-	}
+	flush_if_due_within(recorder, window.to, length);
 }
 
 void recorder_add(struct recorder *recorder, const struct frame *frame, uint64_t retention)

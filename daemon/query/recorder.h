@@ -40,6 +40,8 @@ void recorder_add(struct recorder *recorder, const struct frame *frame, uint64_t
 /* The last tick up to this time goes to the store with those before it, so must be added at once.
  */
 uint64_t recorder_flush_deadline(const struct recorder *recorder);
+/* Gives the store its ticks now if that is soon due anyway. */
+void recorder_flush_early(struct recorder *recorder);
 /* The history with every tick in it. */
 struct history *recorder_history(struct recorder *recorder);
 /* Gives the store all that it lacks, and frees the memory. The next frame starts anew. */

@@ -19,14 +19,14 @@ bool budget_must_commit(const struct budget *budget)
 /* A quarter of the log's limit is for earlier commits, and the rest for the next. */
 static int begin_transaction(struct budget *budget, struct error *error)
 {
-	int r = 0;
+	if (database_log_size(budget->database) > log_limit(budget) / 4) {
+		int r = database_checkpoint(budget->database, error);
 
-	if (database_log_size(budget->database) > log_limit(budget) / 4)
-		r = database_checkpoint(budget->database, error);
-	if (r < 0)
-		return r;
-	if (database_log_size(budget->database) > log_limit(budget) / 2)
-		return fail_with(error, -EIO, "a reader has held it for too long");
+		if (r < 0)
+			return r;
+		if (database_log_size(budget->database) > log_limit(budget) / 2)
+			return fail_with(error, -EIO, "a reader has held it for too long");
+	}
 	budget->uncommitted = 0;
 	return database_begin(budget->database, error);
 }
@@ -58,11 +58,18 @@ static int make_room(struct budget *budget, uint64_t needed, struct error *error
 
 	if (needed >= limit)
 		return 0;
+	/* SQLite compiles a pragma each time, so the pages are counted only when they must be. */
+	if (needed <= budget->room) {
+		budget->room -= needed;
+		return 1;
+	}
+	budget->room = 0;
 	while ((r = database_count_pages(budget->database, &pages, &free_pages, error)) == 0) {
 		if (pages * DATABASE_PAGE_SIZE > limit && free_pages > 0) {
 			if ((r = shrink_file(budget, error)) < 0)
 				return r;
 		} else if ((pages - free_pages) * DATABASE_PAGE_SIZE + needed <= limit) {
+			budget->room = limit - (pages - free_pages) * DATABASE_PAGE_SIZE - needed;
 			return 1;
 		} else if ((r = delete_oldest_block(budget->database, error)) <= 0) {
 			return r;

@@ -8,6 +8,7 @@ struct budget {
 	struct database *database;
 	uint64_t size_limit;
 	size_t uncommitted; /* bytes */
+	uint64_t room;	    /* that is known to be left */
 };
 
 /* Adds a part in the open transaction, or in a new one. Fails as the database does. */

@@ -29,6 +29,7 @@ struct store {
 	uint64_t first_stretch;
 	pthread_t writer;
 	struct database *database; /* the writer's; NULL while it cannot be opened */
+	struct budget budget;	   /* the writer's too */
 	atomic_bool is_unopened;   /* for readers, who then have memory only */
 
 	/* The lock is for the rest, and is never held during a system call on the store. */
@@ -97,18 +98,23 @@ static size_t free_parts(struct part_list *parts, const struct queued_part *end)
 static int write_parts(struct store *store, struct part_list *parts, uint64_t size_limit,
 		       size_t *written, struct error *error)
 {
-	struct budget budget = { .database = store->database, .size_limit = size_limit };
+	struct budget *budget = &store->budget;
 	int r = 0;
 
+	if (budget->database != store->database || budget->size_limit != size_limit)
+		*budget = (struct budget){ .database = store->database, .size_limit = size_limit };
 	for (struct queued_part *next = STAILQ_FIRST(parts); next && r == 0;) {
-		r = budget_add(&budget, &next->part, error);
+		r = budget_add(budget, &next->part, error);
 		next = STAILQ_NEXT(next, link);
-		if (r < 0 || (next && !budget_must_commit(&budget)))
+		if (r < 0 || (next && !budget_must_commit(budget)))
 			continue;
 		r = database_commit(store->database, error);
 		if (r == 0)
 			*written += free_parts(parts, next);
 	}
+	/* What was deleted to make room is back. */
+	if (r < 0)
+		budget->room = 0;
 	return r;
 }
 
