@@ -118,10 +118,15 @@ GLOBAL int check_cpu(__u32 number, __u32 position)
 GLOBAL int note_count(__u64 map, __u32 slot, __u32 position)
 {
 	__u64 *count = find_in(&noted_counts, position * capacity.slots + slot);
+	const struct bpf_event_entry *entry = 0;
+
+	read_slots(&entry, map, slot, 1);
+
+	const struct perf_event *event = BPF_CORE_READ(entry, event);
 
 	if (!count)
 		return 0;
-	*count = peek_at(event_in_slot(map, slot));
+	*count = peek_at(event, BPF_CORE_READ(event, state));
 	return *count != PEEK_INACTIVE;
 }
 

@@ -11,16 +11,27 @@ enum {
 /* Most of the time goes to cache misses. In separate loops, those of several slots overlap. */
 GLOBAL int peek_slots(__u64 map, __u32 first, __u64 count)
 {
-	const struct perf_event *events[AT_ONCE] = { 0 };
+	const struct bpf_event_entry *entries[AT_ONCE] = { 0 };
+	const struct perf_event *events[AT_ONCE];
+	int states[AT_ONCE];
 
-	for (__u32 i = 0; i < AT_ONCE && i < count; i++)
-		events[i] = event_in_slot(map, first + i);
+	read_slots(entries, map, first, MIN(count, AT_ONCE));
+	for (__u32 i = 0; i < AT_ONCE; i++) {
+		const struct bpf_event_entry *entry = entries[i];
+
+		events[i] = BPF_CORE_READ(entry, event);
+	}
+	for (__u32 i = 0; i < AT_ONCE; i++) {
+		const struct perf_event *event = events[i];
+
+		states[i] = BPF_CORE_READ(event, state);
+	}
 	for (__u32 i = 0; i < AT_ONCE && i < count; i++) {
 		__u32 slot = first + i;
 		__u64 *peeked = bpf_map_lookup_elem(&counts, &slot);
 
 		if (peeked)
-			*peeked = peek_at(events[i]);
+			*peeked = peek_at(events[i], states[i]);
 	}
 	return 0;
 }

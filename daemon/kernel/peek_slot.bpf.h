@@ -8,20 +8,20 @@
 #include "daemon/kernel/types.bpf.h"
 
 /* `map` is the address of an array of perf events, which takes no other kind and keeps them. */
-static __always_inline const struct perf_event *event_in_slot(__u64 map, __u32 slot)
+static __always_inline void read_slots(const struct bpf_event_entry **entries, __u64 map,
+				       __u32 first, __u64 count)
 {
 	const struct bpf_array *array = (void *)map;
-	const struct bpf_event_entry *entry = 0;
 
-	bpf_probe_read_kernel(&entry, 8, (char *)&array->ptrs + slot * 8ULL);
-	return BPF_CORE_READ(entry, event);
+	bpf_probe_read_kernel(entries, count * 8, (char *)&array->ptrs + first * 8ULL);
 }
 
-static __always_inline __u64 peek_at(const struct perf_event *event)
+/* For an empty slot, the reads that lead to `state` fail and give zero, which is not active. */
+static __always_inline __u64 peek_at(const struct perf_event *event, int state)
 {
 	__u64 count = PEEK_INACTIVE;
 
-	if (event && BPF_CORE_READ(event, state) == PERF_EVENT_STATE_ACTIVE)
+	if (state == PERF_EVENT_STATE_ACTIVE)
 		bpf_core_read(&count, sizeof(count), &event->count);
 	return count;
 }
