@@ -1,7 +1,6 @@
 """Every endpoint and verb, on this machine and on simulated larger ones; and how cost scales."""
 
 import contextlib
-import statistics
 import threading
 import time
 
@@ -98,15 +97,15 @@ def simulated(scratch, packages, cores, events=0):
 
 
 def growth(scratch, what, small, large):
-    def cost(shape):
-        flags, options = simulated(scratch, *shape)
-        with daemon(scratch, *flags, "--export", "cpu", "--interval", "off", config=FRESH,
-                    **options) as pmcmond:
-            return statistics.median(cpu_of(pmcmond, scraper(pmcmond.port))
-                                     for _ in range(3)), memory(pmcmond)
-
-    for measure_name, unit, less, more in zip(("CPU per scrape", "Memory"), ("µs", "MB"),
-                                              cost(small), cost(large)):
+    """Scrapes are apart, as Prometheus's are. Back to back, only the small one would fit in the
+    processor's caches."""
+    with contextlib.ExitStack() as stack:
+        daemons = [stack.enter_context(daemon(scratch, *flags, "--export", "cpu", "--interval",
+                                              "off", config=FRESH, **options))
+                   for flags, options in (simulated(scratch, *shape) for shape in (small, large))]
+        cpu = cpu_per_action([(one, scraper(one.port)) for one in daemons], runs=30, pause=0.3)
+        sizes = [memory(one) for one in daemons]
+    for measure_name, unit, (less, more) in ("CPU per scrape", "µs", cpu), ("Memory", "MB", sizes):
         yield (f"{measure_name}, 10 x the {what} (simulated)", more, 11 * less, unit,
                "11 x a tenth of them", 1)
 
