@@ -345,8 +345,7 @@ bool names_read_header(const char *header, struct schema *schema, const char **r
 	const char *value;
 
 	*ret_host = "";
-	FOR_EACH_STRING(string, header)
-	{
+	FOR_EACH_STRING(string, header) {
 		if ((value = value_of(string, "host"))) {
 			*ret_host = schema_copy_string(schema, value);
 		} else if ((value = value_of(string, "event"))) {
@@ -386,8 +385,7 @@ void names_read_domain(const char *record, struct schema *schema, struct domain 
 {
 	*ret = (struct domain){ .key = schema_copy_string(schema, names_domain_key(record)),
 				.cpus = "" };
-	FOR_EACH_STRING(string, record)
-	{
+	FOR_EACH_STRING(string, record) {
 		size_t kind = find_word(label_kinds, LENGTH(label_kinds), string);
 		const char *value;
 

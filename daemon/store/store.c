@@ -1,5 +1,6 @@
 #include "daemon/store/store.h"
 
+#include <malloc.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 
@@ -9,7 +10,8 @@
 
 enum {
 	/* What may wait for a disk that is stuck or full. */
-	QUEUE_LIMIT = 16 << 20
+	QUEUE_LIMIT = 16 << 20,
+	LARGE_WRITE = 64 << 10,
 };
 
 /* A write that has taken this long is reported. */
@@ -151,6 +153,9 @@ static void write_queue(struct store *store)
 	int r = write_or_recover(store, &parts, size_limit, suspect, &written, &error);
 	uint64_t bytes = folder_store_size(store->folder);
 
+	/* A whole block passes through several copies, whose pages would stay resident. */
+	if (written >= LARGE_WRITE)
+		malloc_trim(0);
 	if (r < 0 && !was_failing)
 		log_warning("the store in %s is not being written: %s", store->path, error.text);
 	if (r == 0 && was_failing)

@@ -264,13 +264,13 @@ def test_totals_go_on_when_a_reload_replaces_the_hook(simulated):
 
 
 def test_culprits_that_do_not_fit_are_others_and_a_large_one_gets_a_place(simulated):
-    small = "".join(f"cgroup c{number}\nwait v c{number} 0.001\n" for number in range(40))
+    small = "".join(f"cgroup c{number}\nwait v c{number} 0.02\n" for number in range(40))
     daemon = simulated(config=config("*"), scenario=f"cgroup v\ncgroup late\n{small}")
-    wait_for(lambda: len(pairs(daemon)) == 17)
-    assert pairs(daemon)["/v", "(others)"] > 0
-    daemon.scenario.set(f"cgroup v\ncgroup late\n{small}wait v late 0.5")
+    time.sleep(0.3)
+    assert len(pairs(daemon)) == 16 + 1 and pairs(daemon)["/v", "(others)"] > 0
+    daemon.scenario.set(f"cgroup v\ncgroup late\n{small}wait v late 5")
     wait_for(lambda: ("/v", "/late") in pairs(daemon))
-    assert len(pairs(daemon)) == 17
+    assert len(pairs(daemon)) == 16 + 1
 
 
 @pytest.mark.timing
@@ -288,10 +288,11 @@ def test_small_culprits_that_come_later_are_named_together_and_no_wait_is_lost(s
     assert blamed == approx(victim["values"]["wait-time"]["rate"] * reading["window_seconds"])
 
 
-def test_a_cgroup_that_hardly_waits_gets_few_culprits(simulated):
+def test_culprits_of_next_to_nothing_stay_unnamed_even_beside_a_large_one(simulated):
     tiny = "".join(f"cgroup c{number}\nwait v c{number} 0.000001\n" for number in range(12))
     daemon = simulated(config=config("*"), scenario=f"cgroup v\ncgroup late\n{tiny}")
     time.sleep(0.3)
-    assert len(pairs(daemon)) == 5
+    assert len(pairs(daemon)) == 4 + 1
     daemon.scenario.set(f"cgroup v\ncgroup late\n{tiny}wait v late 0.5")
-    wait_for(lambda: len(pairs(daemon)) == 14)
+    wait_for(lambda: pairs(daemon).get(("/v", "/late"), 0) > 0.1)
+    assert len(pairs(daemon)) == 4 + 1 + 1
