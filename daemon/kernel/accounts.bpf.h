@@ -20,7 +20,6 @@ MAP(account_of, HASH, 0, sizeof(__u64), sizeof(__u32), 1);
 	} name SEC(".maps")
 
 PLACE_FOR_MAP(more_accounts, struct accounts_map);
-PLACE_FOR_MAP(more_charges, struct charges_map);
 PLACE_FOR_MAP(more_account_of, struct account_of_map);
 
 struct attribution_globals globals = { 0 };
@@ -65,8 +64,19 @@ static __always_inline struct charge *find_charge(__u32 account, __u32 event)
 {
 	if (account < FIRST_ACCOUNTS)
 		return find_in(&charges, account * globals.events + event);
-	return find_in(find_in(&more_charges, 0),
-		       (account - FIRST_ACCOUNTS) * globals.events + event);
+
+	__u64 position = (account - FIRST_ACCOUNTS) * globals.events + event;
+	__u64 within = position % CHARGES_PER_ELEMENT;
+	struct charge *charges = find_in(find_in(&more_accounts, 0),
+					 FURTHER_ACCOUNTS + position / CHARGES_PER_ELEMENT);
+
+	/* The compiler knows the range of a remainder, and the verifier does not. */
+	__asm__ volatile("" : "+r"(within));
+	if (!charges || within >= CHARGES_PER_ELEMENT)
+		return 0;
+	/* This keeps the addition after the test. */
+	__asm__ volatile("" : "+r"(within));
+	return charges + within;
 }
 
 /*

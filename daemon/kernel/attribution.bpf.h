@@ -77,6 +77,13 @@ struct charge {
 	__u64 missed; /* the part of WORD_READ in which the event was not running */
 };
 
+enum {
+	FURTHER_ACCOUNTS = ATTRIBUTION_ACCOUNTS - FIRST_ACCOUNTS,
+	CHARGES_PER_ELEMENT = sizeof(struct account) / sizeof(struct charge),
+};
+
+_Static_assert(sizeof(struct account) % sizeof(struct charge) == 0, "charges must lie end to end");
+
 /* All of .bss. */
 struct attribution_globals {
 	/* The daemon sets these. */

@@ -12,7 +12,6 @@ enum {
 	ACCOUNTS,
 	CHARGES,
 	MORE_ACCOUNTS,
-	MORE_CHARGES,
 	GLOBALS,
 	NOTICES,
 	COUNTERS,
@@ -105,7 +104,6 @@ static int load(struct attribution *attribution, const char *object, size_t cpus
 			   [ACCOUNTS] = { .name = "accounts", .entries = accounts },
 			   [CHARGES] = { .name = "charges", .entries = charges },
 			   [MORE_ACCOUNTS] = { .name = "more_accounts" },
-			   [MORE_CHARGES] = { .name = "more_charges" },
 			   [GLOBALS] = { .name = ".bss" },
 			   [NOTICES] = { .name = "notices" },
 			   [COUNTERS] = { .name = "counters",
@@ -182,28 +180,25 @@ int attribution_new_for_tasks(size_t cpus, struct attribution **ret)
 
 int attribution_add_accounts(struct attribution *attribution)
 {
-	uint32_t accounts = ATTRIBUTION_ACCOUNTS - FIRST_ACCOUNTS;
-	uint32_t charges = accounts * attribution->events;
+	uint32_t elements = FURTHER_ACCOUNTS +
+			    howmany(FURTHER_ACCOUNTS * attribution->events, CHARGES_PER_ELEMENT);
 	const struct bpf_request request = {
 		.object = "more_accounts",
-		.parts = { { "accounts", accounts }, { "charges", charges }, { "account_of", 0 } },
+		.parts = { { "accounts", elements }, { "account_of", 0 } },
 	};
 	struct attribution_maps *maps = &attribution->maps;
-	mapping_array *mappings = &attribution->mappings;
 	AUTO_DESCRIPTORS struct descriptors more = { 0 };
 	int r = bpf_load(&request, &more);
 
 	r = r ?: bpf_set_descriptor(part(attribution, MORE_ACCOUNTS), 0, more.items[0]);
-	r = r ?: bpf_set_descriptor(part(attribution, MORE_CHARGES), 0, more.items[1]);
-	r = r ?: bpf_set_descriptor(part(attribution, MORE_ACCOUNT_OF), 0, more.items[2]);
+	r = r ?: bpf_set_descriptor(part(attribution, MORE_ACCOUNT_OF), 0, more.items[1]);
 	if (r < 0)
 		return r;
-	maps->more_accounts =
-		bpf_share_array(mappings, more.items[0], accounts, sizeof(struct account));
-	maps->more_charges =
-		bpf_share_array(mappings, more.items[1], charges, sizeof(struct charge));
-	if (!maps->more_accounts || !maps->more_charges)
+	maps->more_accounts = bpf_share_array(&attribution->mappings, more.items[0], elements,
+					      sizeof(struct account));
+	if (!maps->more_accounts)
 		return -errno;
+	maps->more_charges = (struct charge *)(maps->more_accounts + FURTHER_ACCOUNTS);
 	attribution->more_account_of = more.items[--more.count];
 	maps->account_count = ATTRIBUTION_ACCOUNTS;
 	return 0;

@@ -49,7 +49,7 @@ int attribution_new(size_t events, size_t cpus, enum attribution_kind kind,
 		    struct attribution **ret);
 /* The same, where a thread has the account that its id was given, or else its parent's. */
 int attribution_new_for_tasks(size_t cpus, struct attribution **ret);
-/* Goes from FIRST_ACCOUNTS to all, which takes some milliseconds. Returns 0 or -errno. */
+/* Goes from FIRST_ACCOUNTS to all, which waits twice for RCU. Returns 0 or -errno. */
 int attribution_add_accounts(struct attribution *attribution);
 void attribution_free(struct attribution *attribution);
 const struct attribution_maps *attribution_maps(const struct attribution *attribution);

@@ -2,5 +2,4 @@
 #include "daemon/kernel/more_accounts.bpf.h"
 
 struct accounts_map accounts SEC(".maps");
-struct charges_map charges SEC(".maps");
 struct account_of_map account_of SEC(".maps");

@@ -89,14 +89,12 @@ int attribution_new(size_t events, size_t cpus, enum attribution_kind kind,
 
 int attribution_add_accounts(struct attribution *attribution)
 {
-	size_t accounts = ATTRIBUTION_ACCOUNTS - FIRST_ACCOUNTS;
-
 	if (scenario.no_bpf || scenario_fails_call())
 		return -EPERM;
 	attribution->maps.account_count = ATTRIBUTION_ACCOUNTS;
-	attribution->maps.more_accounts = xcalloc(accounts, sizeof(struct account));
+	attribution->maps.more_accounts = xcalloc(FURTHER_ACCOUNTS, sizeof(struct account));
 	attribution->maps.more_charges =
-		xcalloc(accounts * attribution->events, sizeof(struct charge));
+		xcalloc(FURTHER_ACCOUNTS * attribution->events, sizeof(struct charge));
 	return 0;
 }
 

@@ -155,6 +155,8 @@ def test_counts_go_on_when_the_accounts_are_added_to(daemon, tracefs, cgroup):
     work(cgroup / "first", "calls", 5)
     for number in range(1900):
         (cgroup / str(number)).mkdir()
+        if number == 1000:  # No more are promised an account before the daemon has run.
+            pmcmond.call("Cgroups")
     work(cgroup / "last", "calls", 60)
     work(cgroup / "first", "calls", 2)
     assert {path: total for path, total in totals(pmcmond, cgroup).items()
