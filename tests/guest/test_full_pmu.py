@@ -70,6 +70,7 @@ def test_on_the_last_counter_a_command_of_ten_milliseconds_is_counted(arm_exact)
         assert perf_stat(arm_exact, "sampled spin 10")
 
 
+@pytest.mark.slow
 def test_the_daemon_gives_way_while_counters_are_pinned_and_is_exact_again_after(arm):
     daemon = arm.start("--interval", "off")
     rival = arm.occupy_counters(ALL_BUT_ONE_PINNED)
@@ -111,6 +112,7 @@ def test_pause_ends_a_recording_of_cycles_and_leaves_the_whole_pmu(arm):
     assert strict_json(ranking)["event"] == "cpu-clock"
 
 
+@pytest.mark.slow
 def test_turns_interrupt_an_idle_cpu_four_times_a_second(arm):
     """The kernel's rotation would wake it at every tick."""
     def interrupts():

@@ -180,6 +180,7 @@ def test_smt_off_and_on(x86, interval):
     eventually(lambda: daemon.descriptors() == descriptors)
 
 
+@pytest.mark.slow
 def test_after_suspend_counting_resumes_by_itself_and_a_lease_has_run_out(x86):
     """The kernel kills the events of every CPU but the first, and sends no word of it."""
     daemons = [start(x86, reader, interval)

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from guest.lab import payload
 from guest.programs import AS_NOBODY, CALLS, CPUS, eventually
 from harness import run
@@ -145,6 +147,7 @@ def test_sigkill_brings_a_new_start_time_and_keeps_the_leases(x86, service):
     assert [lease["name"] for lease in status["leases"]] == ["job"]
 
 
+@pytest.mark.slow
 def test_the_watchdog_spares_an_idle_daemon_and_replaces_a_hung_one(x86, service):
     service.configure("[daemon]\ninterval = off\n")
     service.override("WatchdogSec=3s")
@@ -196,6 +199,7 @@ def test_the_unit_works_with_cgroups_on(x86, service):
     assert service.metrics()[f'{name}{{cgroup="/system.slice/caller.service"}}'] == 800
 
 
+@pytest.mark.slow
 def test_an_upgrade_restarts_the_daemon_and_keeps_both_sockets(x86, service):
     service.systemctl("stop pmcmond")
     service.systemctl("start pmcmond-metrics.socket pmcmond")
@@ -217,6 +221,7 @@ def test_the_service_asks_for_amd_uncore_and_starts_without_it(x86, service):
     assert "modprobe" not in x86.sh("systemctl --failed")
 
 
+@pytest.mark.slow
 def test_purging_the_package_stops_and_removes_it(x86):
     """That includes the metrics socket, which only the operator turns on, and the named leases."""
     x86.reusable = False
