@@ -22,7 +22,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-DAEMON_LIBS = $(shell $(PKG_CONFIG) --libs libevent_core libcap libcjson libdeflate libseccomp) -lm
+DAEMON_LIBS = $(shell $(PKG_CONFIG) --libs libevent_core libcap libcjson libdeflate) -lm
 CLIENT_LIBS = $(shell $(PKG_CONFIG) --libs libcjson) -liberty -lm
 
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))

@@ -1,5 +1,6 @@
 #include "daemon/kernel/seccomp.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
@@ -10,7 +11,21 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "base/library.h"
 #include "base/memory.h"
+
+/* clang-format off */
+#define SECCOMP_FUNCTIONS(X) \
+	X(seccomp_init) X(seccomp_load) X(seccomp_release) X(seccomp_rule_add_array) \
+	X(seccomp_syscall_resolve_name)
+/* clang-format on */
+
+#define SECCOMP_SYMBOL(name) LIBRARY_SYMBOL(library, name),
+
+/* It is loaded only for the time that making the filter takes. */
+static struct {
+	SECCOMP_FUNCTIONS(LIBRARY_MEMBER)
+} library;
 
 #ifndef __has_feature
 #define __has_feature(feature) 0
@@ -90,11 +105,11 @@ static const struct syscall_rule sometimes_allowed[] = {
 static int add_rule(scmp_filter_ctx filter, uint32_t action, const char *name,
 		    const struct scmp_arg_cmp *argument)
 {
-	int number = seccomp_syscall_resolve_name(name);
+	int number = library.seccomp_syscall_resolve_name(name);
 
 	if (number < 0)
 		return 0;
-	return seccomp_rule_add_array(filter, action, number, argument ? 1 : 0, argument);
+	return library.seccomp_rule_add_array(filter, action, number, argument ? 1 : 0, argument);
 }
 
 static int add_rules(scmp_filter_ctx filter)
@@ -115,9 +130,9 @@ static int add_rules(scmp_filter_ctx filter)
 	return r;
 }
 
-int seccomp_confine(void)
+static int load_filter(void)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	scmp_filter_ctx filter = library.seccomp_init(SCMP_ACT_ERRNO(EPERM));
 
 	if (!filter)
 		exit_out_of_memory();
@@ -125,7 +140,24 @@ int seccomp_confine(void)
 	int r = add_rules(filter);
 
 	if (r == 0)
-		r = seccomp_load(filter);
-	seccomp_release(filter);
+		r = library.seccomp_load(filter);
+	library.seccomp_release(filter);
+	return r;
+}
+
+int seccomp_confine(void)
+{
+	const struct library_symbol symbols[] = { SECCOMP_FUNCTIONS(SECCOMP_SYMBOL) };
+	struct error error;
+	void *handle = library_load("libseccomp.so.2", symbols, LENGTH(symbols), &error);
+
+	if (!handle) {
+		log_error("%s", error.text);
+		return -ELIBACC;
+	}
+
+	int r = load_filter();
+
+	dlclose(handle);
 	return r;
 }

@@ -11,7 +11,7 @@ from kubernetes.cluster import documented_commands
 from kubernetes.containers import PMCMON
 
 LOADED_ON_DEMAND = """libbpf.so.1 libdeflate.so.0 libdw.so.1 libncursesw.so.6 libpfm.so.4
-    libsqlite3.so.0 libssl.so.3 libzstd.so.1""".split()
+    libseccomp.so.2 libsqlite3.so.0 libssl.so.3 libzstd.so.1""".split()
 METRICS = "curl --silent --fail http://127.0.0.1:10762/metrics"
 
 
