@@ -48,7 +48,7 @@ static inline size_t frame_packages(const struct frame *frame)
 
 /* Returns a copy with one holder, or an empty frame if `original` is NULL. */
 struct frame *frame_copy(const struct frame *original);
-/* The same from the latest sweep for the next, which changes sparse tables by frame_table_set(). */
+/* The same from the latest sweep for the next, which writes by frame_table_change(). */
 struct frame *frame_copy_for_sweep(const struct frame *original);
 /* Sets `*holder` to `frame`, and releases what it held. Either may be NULL. */
 void frame_hold(const struct frame **holder, const struct frame *frame);

@@ -1,6 +1,7 @@
 #include "daemon/frame/table.h"
 
-static void keep_former(struct frame_table *table, uint32_t position, const struct cell *cell)
+static inline void keep_former(struct frame_table *table, uint32_t position,
+			       const struct cell *cell)
 {
 	uint64_t *word = &table->is_changed[position / 64], bit = UINT64_C(1) << position % 64;
 
@@ -99,11 +100,11 @@ void frame_table_succeed(struct frame_table *to, const struct frame_table *from)
 	detach_older(to);
 }
 
-void frame_table_set(struct frame_table *table, size_t position, const struct cell *cell)
+struct cell *frame_table_change(struct frame_table *table, size_t position)
 {
 	if (table->older)
 		keep_former(table->older, (uint32_t)position, &table->cells[position]);
-	table->cells[position] = *cell;
+	return &table->cells[position];
 }
 
 const former_cell_array *frame_table_changes(const struct frame_table *from,

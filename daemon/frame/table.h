@@ -42,8 +42,8 @@ void frame_table_resize(struct frame_table *table, size_t count);
 void frame_table_copy(struct frame_table *to, const struct frame_table *from);
 /* The same, where `from` is the latest sweep's and `to` is for the next. */
 void frame_table_succeed(struct frame_table *to, const struct frame_table *from);
-/* The only way to change a cell of a sparse table that has succeeded another. */
-void frame_table_set(struct frame_table *table, size_t position, const struct cell *cell);
+/* The only way to a cell that may be written, in a sparse table that has succeeded another. */
+struct cell *frame_table_change(struct frame_table *table, size_t position);
 
 /* Has at least the cells in which the later table `to` differs. NULL if they are not known. */
 const former_cell_array *frame_table_changes(const struct frame_table *from,

@@ -108,6 +108,10 @@ static __always_inline void deposit_culprit(struct account *account, __u64 culpr
 	__sync_fetch_and_add(&account->words[WORD_UNLISTED], unlisted);
 }
 
+#ifdef HAS_NOTES
+static __always_inline void mark_charged(__u32 number);
+#endif
+
 GLOBAL int deposit(__u32 key, __u64 amount)
 {
 	__u32 number = key >> FIELD_BITS;
@@ -130,6 +134,9 @@ GLOBAL int deposit(__u32 key, __u64 amount)
 		__sync_fetch_and_add(&account->words[field], amount);
 	else if (account)
 		deposit_culprit(account, field - FIELD_CULPRITS, amount);
+#ifdef HAS_NOTES
+	mark_charged(number);
+#endif
 	return 0;
 }
 

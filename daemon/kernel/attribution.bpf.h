@@ -103,8 +103,9 @@ struct attribution_globals {
 	__u64 spares_given;
 	__u64 spares_taken;
 	__u16 spares[ATTRIBUTION_SPARES];
-	__u64 reads_paid_until;	 /* far from what each switch reads */
-	struct account_set used; /* those that have a row; the daemon sets it */
+	__u64 reads_paid_until;	    /* far from what each switch reads */
+	struct account_set used;    /* those that have a row; the daemon sets it */
+	struct account_set charged; /* since the collector of notes last moved them */
 };
 
 enum {

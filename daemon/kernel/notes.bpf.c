@@ -135,24 +135,39 @@ static __always_inline __u64 take(__u64 *word)
 	return *word ? __sync_lock_test_and_set(word, 0) : 0;
 }
 
-GLOBAL int note_charge(__u32 number, __u32 event, __u32 position)
+/* It is read first, so that its cache line is written only once in a tick for each account. */
+static __always_inline void mark_charged(__u32 number)
 {
-	struct charge *from = find_charge(number, event);
-	struct charge *to = find_in(&noted_charges, position * globals.events + event);
+	__u64 word = number / 64, bit = 1ULL << number % 64;
 
-	if (from && to)
-		*to = (struct charge){ take(&from->count), take(&from->missed) };
+	__asm__ volatile("" : "+r"(word));
+	if (word < ACCOUNT_SET_WORDS && !(globals.charged.words[word] & bit))
+		__sync_fetch_and_or(&globals.charged.words[word], bit);
+}
+
+/* The mark goes first, so that what is added during the move sets it again. */
+GLOBAL int unmark_and_note_charges(__u64 number, __u32 position)
+{
+	__u32 events = globals.events;
+	__u64 word = number / 64;
+
+	__asm__ volatile("" : "+r"(word));
+	if (word >= ACCOUNT_SET_WORDS)
+		return 0;
+	__sync_fetch_and_and(&globals.charged.words[word], ~(1ULL << number % 64));
+	for (__u32 event = 0; event < ATTRIBUTION_EVENTS && event < events; event++) {
+		struct charge *from = find_charge(number, event);
+		struct charge *to = find_in(&noted_charges, position * events + event);
+
+		if (from && to)
+			*to = (struct charge){ take(&from->count), take(&from->missed) };
+	}
 	return 0;
 }
 
-/* Gives an account that has been charged a place at the end of the queue, if there is room. */
+/* Gives an account a place at the end of the queue, if there is room. */
 GLOBAL int list_account(__u32 number)
 {
-	const struct account *account = find_account(number);
-
-	if (!account || !account_has_time(account))
-		return 0;
-
 	struct notebook *book = find_in(&notebook, 0);
 
 	if (!book)
@@ -166,16 +181,19 @@ GLOBAL int list_account(__u32 number)
 	return 0;
 }
 
-GLOBAL int list_used_accounts(__u64 word)
+GLOBAL int list_accounts(__u32 first, __u64 bits)
 {
-	__u64 used = word < ACCOUNT_SET_WORDS ? globals.used.words[word] : 0;
-
-	if (!used)
-		return 0;
 	for (__u32 bit = 0; bit < 64; bit++)
-		if (used >> bit & 1)
-			list_account(word * 64 + bit);
+		if (bits >> bit & 1)
+			list_account(first + bit);
 	return 0;
+}
+
+GLOBAL int list_cpu_account(__u32 cpu)
+{
+	const struct account *account = find_account(ATTRIBUTION_ACCOUNTS + cpu);
+
+	return account && account_has_time(account) ? list_account(ATTRIBUTION_ACCOUNTS + cpu) : 0;
 }
 
 /* Returns whether there was one to move. */
@@ -186,7 +204,7 @@ GLOBAL int move_next_listed_account(void)
 	if (!book || book->accounts_made == book->accounts_listed)
 		return 0;
 
-	__u32 position = book->accounts_made++ % capacity.accounts, events = globals.events;
+	__u32 position = book->accounts_made++ % capacity.accounts;
 	struct noted_account *noted = find_in(&noted_accounts, position);
 
 	if (!noted)
@@ -197,11 +215,9 @@ GLOBAL int move_next_listed_account(void)
 
 	if (!from)
 		return 0;
+	unmark_and_note_charges(number, position);
 	for (__u32 i = 0; i < ACCOUNT_WORDS; i++)
 		to[i] = take(&from[i]);
-	if (number < ATTRIBUTION_ACCOUNTS)
-		for (__u32 event = 0; event < ATTRIBUTION_EVENTS && event < events; event++)
-			note_charge(number, event, position);
 	return 1;
 }
 
@@ -213,10 +229,14 @@ GLOBAL int note_accounts(void)
 	if (!book)
 		return 0;
 	book->accounts_listed = book->accounts_made;
-	for (__u32 word = 0; word < ACCOUNT_SET_WORDS; word++)
-		list_used_accounts(word);
-	for (__u32 number = 0; number < capacity.cpus; number++)
-		list_account(ATTRIBUTION_ACCOUNTS + number);
+	for (__u32 word = 0; word < ACCOUNT_SET_WORDS; word++) {
+		__u64 bits = globals.charged.words[word] & globals.used.words[word];
+
+		if (bits)
+			list_accounts(word * 64, bits);
+	}
+	for (__u32 cpu = 0; cpu < capacity.cpus; cpu++)
+		list_cpu_account(cpu);
 	if (book->accounts_listed - book->accounts_taken > capacity.accounts)
 		return 0;
 	for (__u32 i = 0; i < capacity.accounts; i++)

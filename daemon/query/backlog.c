@@ -7,9 +7,9 @@
 #define LARGEST_AMOUNT (UINT64_C(1) << 62)
 
 /* Totals are rounded, and not their differences, so that the errors do not add up. */
-static int64_t exact_amount(uint128 before, uint64_t count, const struct schema_event *event)
+static inline int64_t exact_amount(uint128 before, uint64_t count, const struct schema_event *event)
 {
-	if (count == 0 || block_amount_unit(event) == 1)
+	if (!block_keeps_microseconds(event))
 		return (int64_t)count;
 	return (int64_t)((count + (uint64_t)(before % MICROSECOND)) / MICROSECOND);
 }
@@ -19,66 +19,66 @@ static int32_t uncovered_part(double running, double expected)
 	return running < expected ? (int32_t)lrint((1 - running / expected) * WHOLE) : 0;
 }
 
-static inline void push_entry(struct backlog *backlog, const struct schema *schema,
-			      struct backlog_entry entry)
+/* Copying a whole entry that has just been put together would stall on its narrow stores. */
+static inline void push_entry(struct backlog *backlog, const struct schema *schema, size_t event,
+			      size_t domain, int64_t amount, int32_t uncovered)
 {
-	bool is_zero = entry.amount == 0 && entry.uncovered == 0 && !entry.absent;
+	if (amount == 0 && uncovered == 0 && schema->events.items[event].kind == EVENT_COUNTER)
+		return;
+	if (schema->levels.items[schema->history_level].domains.items[domain].unused)
+		return;
 
-	if (is_zero && schema->events.items[entry.event].kind == EVENT_COUNTER)
-		return;
-	if (schema->levels.items[schema->history_level].domains.items[entry.domain].unused)
-		return;
-	backlog->needs_all_cells |= entry.absent;
-	*ARRAY_PUSH(NULL, &backlog->entries) = entry;
+	struct backlog_entry *entry = ARRAY_PUSH(NULL, &backlog->entries);
+
+	entry->domain = domain;
+	entry->event = event;
+	entry->amount = amount;
+	entry->uncovered = MAX(uncovered, 0);
+	entry->absent = uncovered == ABSENT_THROUGHOUT;
+	backlog->needs_all_cells |= entry->absent;
 }
 
 /* Anyone may read the history, so its values are those for a caller without privilege. */
-static void add_entry(struct backlog *backlog, const struct schema *schema, size_t position,
+static void add_value(struct backlog *backlog, const struct schema *schema, size_t position,
 		      size_t domain, struct value *value)
 {
 	const struct schema_event *event = &schema->events.items[position];
-	struct backlog_entry entry = { .domain = domain, .event = position };
 
 	values_round_to_joules(value, 1, event);
 
 	double amount = value_raw_amount(value, event);
+	int32_t uncovered = uncovered_part(value->running, value->expected);
 
 	if (isnan(amount) || fabs(amount) >= LARGEST_AMOUNT * MIN(block_amount_unit(event), 1))
-		entry.absent = true;
+		push_entry(backlog, schema, position, domain, 0, ABSENT_THROUGHOUT);
 	else if (event->kind == EVENT_COUNTER && !value->inexact && amount == (double)value->count)
-		entry.amount =
-			exact_amount(value->total - value->count, (uint64_t)value->count, event);
+		push_entry(backlog, schema, position, domain,
+			   exact_amount(value->total - value->count, (uint64_t)value->count, event),
+			   uncovered);
 	else
-		entry.amount = llrint(amount / block_amount_unit(event));
-	if (!entry.absent)
-		entry.uncovered = uncovered_part(value->running, value->expected);
-	push_entry(backlog, schema, entry);
+		push_entry(backlog, schema, position, domain,
+			   llrint(amount / block_amount_unit(event)), uncovered);
 }
 
-/* Nearly every cell is such, and needs no estimate. */
-static bool was_measured_throughout(const struct cell *to, const struct cell *from)
+/* Nearly every cell was measured throughout, and needs none of a value's estimates. */
+static inline void add_change(struct backlog *backlog, const struct schema *schema, size_t position,
+			      size_t row, const struct cell *to, const struct cell *from)
 {
-	return to->state == CELL_COUNTING && from->state == CELL_COUNTING &&
-	       to->measured - from->measured == to->expected - from->expected &&
-	       to->total - from->total < LARGEST_AMOUNT;
-}
+	const struct schema_event *event = &schema->events.items[position];
+	uint64_t expected = to->expected - from->expected, running = to->running - from->running;
+	uint128 count = to->total - from->total;
 
-static void add_change(struct backlog *backlog, const struct schema *schema, size_t event,
-		       size_t row, const struct cell *to, const struct cell *from)
-{
-	if (!was_measured_throughout(to, from) || schema->events.items[event].joule > 0) {
+	if (to->state != CELL_COUNTING || from->state != CELL_COUNTING ||
+	    to->measured - from->measured != expected || count >= LARGEST_AMOUNT ||
+	    event->joule > 0) {
 		struct value value = value_of_cell(to, from);
 
-		add_entry(backlog, schema, event, row, &value);
+		add_value(backlog, schema, position, row, &value);
 		return;
 	}
-
-	int64_t amount = exact_amount(from->total, (uint64_t)(to->total - from->total),
-				      &schema->events.items[event]);
-	int32_t uncovered = uncovered_part((double)(to->running - from->running),
-					   (double)(to->expected - from->expected));
-
-	push_entry(backlog, schema, (struct backlog_entry){ row, event, amount, uncovered, false });
+	push_entry(backlog, schema, position, row,
+		   exact_amount(from->total, (uint64_t)count, event),
+		   running < expected ? uncovered_part((double)running, (double)expected) : 0);
 }
 
 static bool has_entries(const struct schema *schema, const struct status *statuses, size_t event)
@@ -101,7 +101,7 @@ static void add_all_values(struct backlog *backlog, struct window window, enum t
 			continue;
 		values_sum(to, before, &schema->events.items[event], schema->history_level, values);
 		for (size_t domain = 0; domain < domains; domain++)
-			add_entry(backlog, schema, event, domain, &values[domain]);
+			add_value(backlog, schema, event, domain, &values[domain]);
 	}
 }
 

@@ -26,8 +26,7 @@ struct backlog_tick {
 struct backlog {
 	ARRAY(struct backlog_tick) ticks;
 	ARRAY(struct backlog_entry) entries; /* of each tick in turn */
-	/* In the next window: a value that was absent may stay so while its cell does not change.
-	 */
+	/* In the next window, as an absent value may stay so while its cell does not change. */
 	bool needs_all_cells;
 	struct text scratch;
 };

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/lookup.h"
 #include "daemon/query/metric.h"
 
 /*
@@ -61,25 +62,51 @@ static bool add_amount(const struct schema_event *event, union sum *sums,
 	return true;
 }
 
-static void raise_metric_peaks(struct minute *minute, const struct schema *schema,
-			       const struct domain *domain, union sum *peak, const int64_t *tick,
-			       uint64_t length)
+static union sum *sums_of(const struct minute *minute, const struct schema *schema, size_t track)
 {
-	size_t events = schema->events.count;
-	struct measurement *measurements = (void *)text_reserve(
-		&minute->scratch,
-		events * sizeof(*measurements) + metrics_scratch_count(schema) * sizeof(double));
-	double *scratch = (void *)(measurements + events);
+	union sum *sums = (void *)minute->sums.data;
+
+	return sums + track * track_width(MINUTES, schema);
+}
+
+static void add_entries(struct minute *minute, const struct schema *schema, const size_t *tracks,
+			const struct backlog_entry *entries, struct backlog_tick tick)
+{
+	const struct schema_event *histogram = schema_wait_histogram(schema);
+	size_t first_bucket = histogram ? histogram->first_bucket : 0;
+	size_t buckets = histogram ? histogram->bucket_count : 0;
+	size_t width = track_width(MINUTES, schema);
+	int64_t length = (int64_t)(tick.length / MICROSECOND);
+	union sum *first = sums_of(minute, schema, 0);
+
+	for (const struct backlog_entry *entry = entries; entry < entries + tick.entry_count;
+	     entry++) {
+		const struct schema_event *event = &schema->events.items[entry->event];
+		union sum *sums = first + tracks[entry->domain] * width +
+				  track_position(MINUTES, entry->event);
+		bool is_bucket = entry->event - first_bucket < buckets;
+
+		if (add_amount(event, sums, entry, length) && !is_bucket &&
+		    is_above_peak(event, sums + NUMBER_PEAK, entry->amount, length))
+			set_peak(minute, sums + NUMBER_PEAK, entry->amount, length);
+	}
+}
+
+/* `measurements` has room for each event's, and after those for a metric's scratch. */
+static void raise_domain_peaks(const struct minute *minute, const struct schema *schema,
+			       const struct domain *domain, union sum *peak, const int64_t *numbers,
+			       uint64_t length, struct measurement *measurements)
+{
+	double *scratch = (void *)(measurements + schema->events.count);
+	double whole_tick = duration_seconds(length);
 
 	FOR_EACH(metric, &schema->metrics) {
-		double seconds = duration_seconds(length);
-
 		FOR_EACH(input, &metric->inputs)
 			measurements[*input] = measurement_of_numbers(
-				&schema->events.items[*input], tick + track_position(TICKS, *input),
-				seconds);
-		seconds = measurements_gather(metric, measurements, seconds, scratch);
+				&schema->events.items[*input],
+				numbers + track_position(TICKS, *input), whole_tick);
 
+		double seconds = measurements_gather(metric, measurements, whole_tick, scratch);
 		float value =
 			(float)amounts_metric(schema, metric, domain, scratch, seconds, scratch);
 		bool is_first = peak[PEAK_LENGTH].whole == 0;
@@ -91,42 +118,37 @@ static void raise_metric_peaks(struct minute *minute, const struct schema *schem
 	}
 }
 
-static union sum *sums_of(const struct minute *minute, const struct schema *schema, size_t track)
+/* A domain with no entries has its peaks from its first tick in the minute. */
+static void raise_metric_peaks(struct minute *minute, const struct schema *schema,
+			       const size_t *tracks, const struct backlog_entry *entries,
+			       struct backlog_tick tick, const struct tick *numbers)
 {
-	union sum *sums = (void *)minute->sums.data;
+	const struct schema_level *level = &schema->levels.items[schema->history_level];
+	size_t events = schema->events.count, domains = level->domains.count;
+	size_t size = events * sizeof(struct measurement) +
+		      metrics_scratch_count(schema) * sizeof(double);
+	char *scratch = text_reserve(&minute->scratch, size + domains), *is_due = scratch + size;
 
-	return sums + track * track_width(MINUTES, schema);
+	memset(is_due, minute->length == tick.length || tick_is_first(numbers), domains);
+	for (size_t i = 0; i < tick.entry_count; i++)
+		is_due[entries[i].domain] = true;
+	for (size_t i = 0; i < domains; i++)
+		if (is_due[i] && tracks[i] != NOT_FOUND &&
+		    !numbers_are_zero(tick_domain(numbers, i), numbers->width))
+			raise_domain_peaks(minute, schema, &level->domains.items[i],
+					   sums_of(minute, schema, tracks[i]) +
+						   track_position(MINUTES, events),
+					   tick_domain(numbers, i), tick.length, (void *)scratch);
 }
 
-void minute_add_entries(struct minute *minute, const struct schema *schema, const size_t *tracks,
-			const struct backlog_entry *entries, size_t count, uint64_t tick_length)
+void minute_add_tick(struct minute *minute, const struct schema *schema, const size_t *tracks,
+		     const struct backlog_entry *entries, struct backlog_tick tick,
+		     const struct tick *numbers)
 {
-	const struct schema_event *histogram = schema_wait_histogram(schema);
-	size_t first_bucket = histogram ? histogram->first_bucket : 0;
-	size_t buckets = histogram ? histogram->bucket_count : 0;
-	int64_t length = (int64_t)(tick_length / MICROSECOND);
-
-	for (const struct backlog_entry *entry = entries; entry < entries + count; entry++) {
-		const struct schema_event *event = &schema->events.items[entry->event];
-		union sum *sums = sums_of(minute, schema, tracks[entry->domain]) +
-				  track_position(MINUTES, entry->event);
-		bool is_bucket = entry->event - first_bucket < buckets;
-
-		if (add_amount(event, sums, entry, length) && !is_bucket &&
-		    is_above_peak(event, sums + NUMBER_PEAK, entry->amount, length))
-			set_peak(minute, sums + NUMBER_PEAK, entry->amount, length);
-	}
-}
-
-void minute_add_metrics(struct minute *minute, const struct schema *schema,
-			const struct domain *domain, size_t track, const int64_t *tick,
-			uint64_t length)
-{
-	if (schema->metrics.count > 0 && !numbers_are_zero(tick, track_width(TICKS, schema)))
-		raise_metric_peaks(minute, schema, domain,
-				   sums_of(minute, schema, track) +
-					   track_position(MINUTES, schema->events.count),
-				   tick, length);
+	minute->length += tick.length;
+	add_entries(minute, schema, tracks, entries, tick);
+	if (schema->metrics.count > 0)
+		raise_metric_peaks(minute, schema, tracks, entries, tick, numbers);
 }
 
 void minute_add_time(struct minute *minute, const struct schema *schema, size_t track,

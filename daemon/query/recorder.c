@@ -32,8 +32,7 @@ static void add_time_to_minute(struct table_recorder *table)
 	for (size_t i = 0; table->unadded_time > 0 && i < tracks[TICKS].count; i++)
 		if (tracks[TICKS].items[i] != NOT_FOUND)
 			minute_add_time(&table->minute, table->schema, tracks[MINUTES].items[i],
-					tick_track(&table->tick, tracks[TICKS].items[i]),
-					table->unadded_time);
+					tick_domain(&table->tick, i), table->unadded_time);
 	table->unadded_time = 0;
 }
 
@@ -104,22 +103,6 @@ static void choose_minute(struct recorder *recorder, enum table_id id, uint64_t 
 	table->minute.number = number;
 }
 
-static void add_to_minute(struct table_recorder *table, struct backlog_tick tick,
-			  const struct backlog_entry *entries)
-{
-	const struct schema *schema = table->schema;
-	const struct domain *domains = schema->levels.items[schema->history_level].domains.items;
-	const size_t *tracks = table->tracks[MINUTES].items;
-
-	table->minute.length += tick.length;
-	table->unadded_time += tick.length;
-	minute_add_entries(&table->minute, schema, tracks, entries, tick.entry_count, tick.length);
-	FOR_EACH(domain, &table->tick.active)
-		minute_add_metrics(&table->minute, schema, &domains[*domain], tracks[*domain],
-				   tick_track(&table->tick, table->tracks[TICKS].items[*domain]),
-				   tick.length);
-}
-
 /* A store that keeps up has all but the open block. The peaks need a minute in any case. */
 static uint64_t time_in_memory(const struct recorder *recorder)
 {
@@ -138,13 +121,14 @@ static void pack_tick(struct recorder *recorder, enum table_id id, struct backlo
 	if (table->tracks[TICKS].count == 0)
 		tick_lay_out(&table->tick, table->schema, &table->tracks[TICKS],
 			     find_tracks(recorder, id, TICKS));
-	/* An idle row's metrics have their peaks from a minute's first tick. */
-	tick_set(&table->tick, entries, tick.entry_count,
-		 keeps_minutes && table->minute.length == 0);
-	timeline_add_step(ticks, tick.length, tick_track(&table->tick, 0),
-			  tick_touched(&table->tick));
-	if (keeps_minutes)
-		add_to_minute(table, tick, entries);
+	tick_set(&table->tick, entries, tick.entry_count);
+	timeline_add_step(ticks, tick.length, table->tick.numbers,
+			  tick_is_first(&table->tick) ? NULL : table->tick.touched);
+	if (keeps_minutes) {
+		minute_add_tick(&table->minute, table->schema, table->tracks[MINUTES].items,
+				entries, tick, &table->tick);
+		table->unadded_time += tick.length;
+	}
 	table->time += tick.length;
 	if (timeline_is_full(ticks))
 		close_block(recorder, id, TICKS);

@@ -4,15 +4,8 @@
 
 #include "base/lookup.h"
 
-enum track_state {
-	UNTOUCHED,
-	CLEARED,
-	ACTIVE
-};
-
-static void set_sizes(struct tick *tick, size_t position)
+static void set_sizes(struct tick *tick, const struct schema *schema, size_t position)
 {
-	const struct schema *schema = tick->schema;
 	const struct schema_event *event = &schema->events.items[position];
 	AUTO_FREE struct value *values = xcalloc(tick->tracks->count, sizeof(*values));
 
@@ -20,74 +13,72 @@ static void set_sizes(struct tick *tick, size_t position)
 		   values);
 	for (size_t domain = 0; domain < tick->tracks->count; domain++)
 		if (tick->tracks->items[domain] != NOT_FOUND)
-			tick_track(tick,
-				   tick->tracks->items[domain])[track_position(TICKS, position)] =
+			tick_domain(tick, domain)[track_position(TICKS, position)] =
 				llrint((double)values[domain].total / block_amount_unit(event));
 }
 
 void tick_lay_out(struct tick *tick, const struct schema *schema, const index_array *tracks,
 		  size_t track_count)
 {
-	size_t width = track_width(TICKS, schema), size = track_count * width * sizeof(int64_t);
+	size_t width = track_width(TICKS, schema), words = howmany(track_count * width, 64);
 
-	tick->schema = schema;
-	tick->tracks = tracks;
-	tick->track_count = track_count;
-	tick->width = width;
-	tick->active.count = tick->written.count = 0;
-	tick->is_first = true;
-	memset(text_reserve(&tick->numbers, size), 0, size);
+	tick_free(tick);
+	*tick = (struct tick){ .tracks = tracks,
+			       .width = width,
+			       .numbers = xcalloc(track_count * width, sizeof(int64_t)),
+			       .words = words,
+			       .written = xcalloc(words, sizeof(uint64_t)),
+			       .touched = xcalloc(words, sizeof(uint64_t)) };
 	for (size_t track = 0; track < track_count; track++)
-		*tick_track(tick, track) = ABSENT_THROUGHOUT;
+		tick->numbers[track * width] = ABSENT_THROUGHOUT;
 	FOR_EACH(track, tracks)
 		if (*track != NOT_FOUND)
-			*tick_track(tick, *track) = 0;
+			tick->numbers[*track * width] = 0;
 	for (size_t event = 0; event < schema->events.count; event++)
 		if (schema->events.items[event].kind == EVENT_SIZE)
-			set_sizes(tick, event);
+			set_sizes(tick, schema, event);
 }
 
-static void activate(struct tick *tick, size_t domain)
+static void clear_written(const struct tick *tick)
 {
-	size_t track = tick->tracks->items[domain];
+	for (size_t word = 0; word < tick->words; word++) {
+		for (uint64_t left = tick->written[word]; left; left &= left - 1)
+			tick->numbers[word * 64 + (size_t)__builtin_ctzll(left)] = 0;
+		tick->touched[word] = tick->written[word];
+		tick->written[word] = 0;
+	}
+}
 
-	if (track == NOT_FOUND || tick->states.data[track] == ACTIVE)
+static inline void write_number(const struct tick *tick, size_t position, int64_t value)
+{
+	if (value == 0)
 		return;
-	tick->states.data[track] = ACTIVE;
-	*ARRAY_PUSH(NULL, &tick->active) = domain;
+	tick->numbers[position] = value;
+	tick->written[position / 64] |= UINT64_C(1) << position % 64;
+	tick->touched[position / 64] |= UINT64_C(1) << position % 64;
 }
 
-void tick_set(struct tick *tick, const struct backlog_entry *entries, size_t count, bool all_active)
+void tick_set(struct tick *tick, const struct backlog_entry *entries, size_t count)
 {
+	/* No number that is stored can alias a copy. */
+	const struct tick copy = *tick;
 	const size_t *tracks = tick->tracks->items;
 
-	memset(text_reserve(&tick->states, tick->track_count), tick->is_first ? CLEARED : UNTOUCHED,
-	       tick->track_count);
-	FOR_EACH(domain, &tick->active)
-		tick->states.data[tracks[*domain]] = CLEARED;
-	FOR_EACH(numbers, &tick->written)
-		memset(*numbers, 0, TICK_WIDTH * sizeof(**numbers));
-	tick->active.count = tick->written.count = 0;
-	for (size_t domain = 0; (all_active || tick->is_first) && domain < tick->tracks->count;
-	     domain++)
-		activate(tick, domain);
-	tick->is_first = false;
+	tick->count++;
+	clear_written(&copy);
 	for (const struct backlog_entry *entry = entries; entry < entries + count; entry++) {
-		int64_t *numbers = tick_track(tick, tracks[entry->domain]) +
-				   track_position(TICKS, entry->event);
+		size_t first =
+			tracks[entry->domain] * copy.width + track_position(TICKS, entry->event);
 
-		numbers[NUMBER_AMOUNT] = entry->amount;
-		numbers[NUMBER_UNCOVERED] = entry->uncovered;
-		numbers[NUMBER_MISSED] = entry->absent ? ABSENT_THROUGHOUT : 0;
-		*ARRAY_PUSH(NULL, &tick->written) = numbers;
-		activate(tick, entry->domain);
+		write_number(&copy, first + NUMBER_AMOUNT, entry->amount);
+		write_number(&copy, first + NUMBER_UNCOVERED, entry->uncovered);
+		write_number(&copy, first + NUMBER_MISSED, entry->absent ? ABSENT_THROUGHOUT : 0);
 	}
 }
 
 void tick_free(struct tick *tick)
 {
-	text_free(&tick->numbers);
-	text_free(&tick->states);
-	free(tick->active.items);
-	free(tick->written.items);
+	free(tick->numbers);
+	free(tick->written);
+	free(tick->touched);
 }

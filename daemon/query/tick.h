@@ -5,34 +5,31 @@
 
 /* Starts zeroed. It carries over from one tick to the next, so that idle rows cost nothing. */
 struct tick {
-	const struct schema *schema;
 	const index_array *tracks; /* for each domain, its track or NOT_FOUND */
-	size_t track_count;
 	size_t width;
-	struct text numbers;
-	struct text states;	  /* of the tracks */
-	index_array active;	  /* the domains that have entries */
-	ARRAY(int64_t *) written; /* the numbers of each entry */
-	bool is_first;
+	size_t count; /* of the ticks since it was laid out */
+	int64_t *numbers;
+
+	/* These have a bit for each number. */
+	size_t words;
+	uint64_t *written; /* from this tick's entries */
+	uint64_t *touched; /* from those or the last tick's */
 };
 
-/* For a new schema or block. The tick keeps both pointers. */
+/* For a new schema or block. The tick keeps `tracks`. */
 void tick_lay_out(struct tick *tick, const struct schema *schema, const index_array *tracks,
 		  size_t track_count);
-/* Replaces the last tick's entries. With `all_active`, every domain is listed in `active`. */
-void tick_set(struct tick *tick, const struct backlog_entry *entries, size_t count,
-	      bool all_active);
+/* Replaces the last tick's entries. */
+void tick_set(struct tick *tick, const struct backlog_entry *entries, size_t count);
 void tick_free(struct tick *tick);
 
-static inline int64_t *tick_track(const struct tick *tick, size_t track)
+static inline int64_t *tick_domain(const struct tick *tick, size_t domain)
 {
-	int64_t *numbers = (void *)tick->numbers.data;
-
-	return numbers + track * tick->width;
+	return tick->numbers + tick->tracks->items[domain] * tick->width;
 }
 
-/* For each track, 0 if its numbers are those of the last tick. */
-static inline const char *tick_touched(const struct tick *tick)
+/* In the first, any number may differ from that of the step before. */
+static inline bool tick_is_first(const struct tick *tick)
 {
-	return tick->states.data;
+	return tick->count == 1;
 }

@@ -73,12 +73,18 @@ static inline size_t track_width(enum resolution resolution, const struct schema
 	       (resolution == MINUTES ? schema->metrics.count * PEAK_WIDTH : 0);
 }
 
-/* What 1 in NUMBER_AMOUNT is in the event's raw unit. Nanoseconds are kept as microseconds. */
+/* For a counter of nanoseconds. */
+static inline bool block_keeps_microseconds(const struct schema_event *event)
+{
+	return event->scale == 1e-9;
+}
+
+/* What 1 in NUMBER_AMOUNT is in the event's raw unit. */
 static inline double block_amount_unit(const struct schema_event *event)
 {
 	if (event->kind != EVENT_COUNTER)
 		return 0.001;
-	return event->scale == 1e-9 ? 1000 : 1;
+	return block_keeps_microseconds(event) ? MICROSECOND : 1;
 }
 
 static inline int64_t bits_of_float(float value)

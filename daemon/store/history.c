@@ -48,7 +48,7 @@ size_t timeline_track(struct timeline *timeline, const struct domain *domain)
 }
 
 void timeline_add_step(struct timeline *timeline, uint64_t length, const int64_t *numbers,
-		       const char *touched)
+		       const uint64_t *touched)
 {
 	struct block *block = own_open_block(timeline);
 

@@ -31,7 +31,7 @@ void timeline_open(struct timeline *timeline, struct block_id id, const struct t
 size_t timeline_track(struct timeline *timeline, const struct domain *domain);
 /* `numbers` and `touched` are for all its tracks, as in pack_step(). */
 void timeline_add_step(struct timeline *timeline, uint64_t length, const int64_t *numbers,
-		       const char *touched);
+		       const uint64_t *touched);
 bool timeline_is_full(const struct timeline *timeline);
 /* Ends the open block, if there is one. */
 void timeline_close(struct timeline *timeline, struct store *store);

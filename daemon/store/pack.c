@@ -102,8 +102,8 @@ static inline uint64_t get_bits(struct bit_reader *reader, unsigned count)
 /* A zero for each bit that the value has past `order`, a one, and the bits not known from that. */
 static inline void put_code(struct bit_writer *writer, uint64_t value, unsigned order)
 {
-	unsigned excess = bit_length(value >> order);
-	unsigned unknown = order + excess - (excess > 0);
+	unsigned length = MAX(bit_length(value), order), excess = length - order;
+	unsigned unknown = length - (excess > 0);
 
 	if (excess + 1 + unknown <= WORD_BITS) {
 		put_word(writer, (value << 1 | 1) << excess, excess + 1 + unknown);
@@ -209,69 +209,71 @@ static size_t find_model(const struct track *track, size_t number)
 	return low;
 }
 
-static void toggle(struct track *track, size_t number)
+static struct model *model_of(struct track *track, size_t number)
 {
 	size_t position = find_model(track, number);
 
 	if (position == track->model_count || track->models[position].number != number)
 		insert_model(track, position, number);
+	return &track->models[position];
+}
 
-	struct model *model = &track->models[position];
-
+static void toggle(struct packer *packer, struct track *track, struct model *model)
+{
 	model->live = !model->live;
 	model->repeats = 0;
 	track->live_count += model->live ? 1 : -1;
+	packer->live_count += model->live ? 1 : -1;
 }
 
-/* Noise makes each branch here a guess, so there are none. */
-static inline bool must_toggle(const struct model *model, int64_t value)
+static uint64_t find_nonzero(const int64_t *numbers, size_t count)
 {
-	bool is_same = value == model->value;
-
-	return (!model->live & !is_same) |
-	       (model->live & is_same & (model->repeats >= REPEAT_LIMIT));
-}
-
-/* A bit for each of up to 64 numbers from `first` on that must toggle. */
-static uint64_t find_toggles(const struct track *track, const int64_t *numbers, size_t first,
-			     size_t count)
-{
-	uint64_t toggles = 0;
+	uint64_t bits = 0;
 
 	for (size_t i = count; i-- > 0;)
-		toggles = toggles << 1 | (numbers[first + i] != 0);
-	for (size_t i = first ? find_model(track, first) : 0;
-	     i < track->model_count && track->models[i].number < first + count; i++) {
-		const struct model *model = &track->models[i];
-		unsigned bit = model->number % 64;
+		bits = bits << 1 | (numbers[i] != 0);
+	return bits;
+}
 
-		toggles &= ~(UINT64_C(1) << bit);
-		toggles |= (uint64_t)must_toggle(model, numbers[model->number]) << bit;
-	}
-	return toggles;
+/* A number that is not live toggles if it has changed, and a stale one if it has not. */
+static bool toggle_if_due(struct packer *packer, size_t position, int64_t value)
+{
+	struct number_bits *bits = &packer->bits.items[position / 64];
+	struct track *track = &packer->tracks.items[position / packer->width];
+	struct model *model = model_of(track, position % packer->width);
+	uint64_t bit = UINT64_C(1) << position % 64;
+
+	if (model->live != (value == model->value))
+		return false;
+	toggle(packer, track, model);
+	bits->live ^= bit;
+	bits->resting = value != 0 && !model->live ? bits->resting | bit : bits->resting & ~bit;
+	return true;
 }
 
 static void put_toggles(struct packer *packer, struct bit_writer *writer, const int64_t *numbers,
-			const char *touched)
+			const uint64_t *touched)
 {
-	size_t width = packer->width, passed = 0;
+	size_t count = packer->tracks.count * packer->width, passed = 0;
 
-	for (size_t i = 0; i < packer->tracks.count; i++, numbers += width) {
-		struct track *track = &packer->tracks.items[i];
+	while (packer->bits.count < howmany(count, 64))
+		ARRAY_PUSH(NULL, &packer->bits);
+	for (size_t first = 0; first < count; first += 64) {
+		struct number_bits *bits = &packer->bits.items[first / 64];
+		uint64_t suspects = touched ? touched[first / 64]
+					    : bits->resting | find_nonzero(numbers + first,
+									   MIN(count - first, 64));
 
-		if (touched && !touched[i] && track->live_count == 0)
-			continue;
-		for (size_t first = 0; first < width; first += 64)
-			for (uint64_t left =
-				     find_toggles(track, numbers, first, MIN(width - first, 64));
-			     left; left &= left - 1) {
-				size_t number = first + (size_t)__builtin_ctzll(left);
+		suspects = (suspects & ~bits->live) | bits->stale;
+		for (bits->stale = 0; suspects; suspects &= suspects - 1) {
+			size_t position = first + (size_t)__builtin_ctzll(suspects);
 
-				toggle(track, number);
-				make_room(writer, 1);
-				put_code(writer, i * width + number - passed + 1, 3);
-				passed = i * width + number + 1;
-			}
+			if (!toggle_if_due(packer, position, numbers[position]))
+				continue;
+			make_room(writer, 1);
+			put_code(writer, position - passed + 1, 3);
+			passed = position + 1;
+		}
 	}
 	make_room(writer, 1);
 	put_code(writer, 0, 3);
@@ -291,27 +293,36 @@ static void get_toggles(struct packer *packer, struct bit_reader *reader)
 		struct track *track = &packer->tracks.items[(passed - 1) / width];
 
 		track->numbers = track->numbers ?: xcalloc(width, sizeof(int64_t));
-		toggle(track, (passed - 1) % width);
+		toggle(packer, track, model_of(track, (passed - 1) % width));
 	}
 }
 
-static void put_track(struct bit_writer *writer, const struct track *track, const int64_t *numbers)
+/* The writer must have room for their live numbers. */
+static void put_tracks(struct packer *packer, struct bit_writer *writer, const int64_t *numbers,
+		       size_t from, size_t to)
 {
-	struct model *end = track->models + track->model_count;
-
-	make_room(writer, track->live_count);
-
 	/* The bytes that it stores cannot alias a copy, so that stays in registers. */
 	struct bit_writer copy = *writer;
 
-	for (struct model *model = track->models; model < end; model++) {
-		int64_t value = numbers[model->number];
+	for (size_t i = from; i < to; i++) {
+		struct model *model = packer->tracks.items[i].models;
+		size_t first = i * packer->width;
 
-		if (!model->live)
-			continue;
-		model->repeats = (model->repeats + 1) * (value == model->value);
-		model->value = value;
-		put_number(&copy, model, (uint64_t)value);
+		for (size_t left = packer->tracks.items[i].live_count; left > 0; model++) {
+			if (!model->live)
+				continue;
+
+			size_t position = first + model->number;
+			int64_t value = numbers[position];
+
+			model->repeats = (model->repeats + 1) * (value == model->value);
+			if (model->repeats == REPEAT_LIMIT)
+				packer->bits.items[position / 64].stale |= UINT64_C(1)
+									   << position % 64;
+			model->value = value;
+			put_number(&copy, model, (uint64_t)value);
+			left--;
+		}
 	}
 	*writer = copy;
 }
@@ -326,14 +337,18 @@ static void get_track(struct bit_reader *reader, const struct track *track)
 }
 
 static void put_skippable_track(struct packer *packer, struct bit_writer *writer,
-				struct track *track, const int64_t *numbers)
+				const int64_t *numbers, size_t track)
 {
 	struct bit_writer apart = { .out = &packer->scratch };
+	size_t live_count = packer->tracks.items[track].live_count;
 
+	if (live_count == 0)
+		return;
 	packer->scratch.length = 0;
-	put_track(&apart, track, numbers);
+	make_room(&apart, live_count);
+	put_tracks(packer, &apart, numbers, track, track + 1);
 	make_room(&apart, 0);
-	make_room(writer, track->live_count + 2);
+	make_room(writer, live_count + 2);
 	put_code(writer, packer->scratch.length * 8 + apart.pending_count, 8);
 	for (size_t i = 0; i < packer->scratch.length; i++)
 		put_word(writer, (unsigned char)packer->scratch.data[i], 8);
@@ -341,7 +356,7 @@ static void put_skippable_track(struct packer *packer, struct bit_writer *writer
 }
 
 void pack_step(struct packer *packer, struct text *out, uint64_t length, const int64_t *numbers,
-	       const char *touched, size_t track_count)
+	       const uint64_t *touched, size_t track_count)
 {
 	struct bit_writer writer = { .out = out };
 
@@ -350,12 +365,12 @@ void pack_step(struct packer *packer, struct text *out, uint64_t length, const i
 	put_code(&writer, track_count - packer->tracks.count, 0);
 	grow_tracks(packer, track_count);
 	put_toggles(packer, &writer, numbers, touched);
-	FOR_EACH(track, &packer->tracks) {
-		if (track->live_count > 0 && packer->skippable)
-			put_skippable_track(packer, &writer, track, numbers);
-		else if (track->live_count > 0)
-			put_track(&writer, track, numbers);
-		numbers += packer->width;
+	if (packer->skippable) {
+		for (size_t track = 0; track < track_count; track++)
+			put_skippable_track(packer, &writer, numbers, track);
+	} else {
+		make_room(&writer, packer->live_count);
+		put_tracks(packer, &writer, numbers, 0, track_count);
 	}
 	make_room(&writer, 1);
 	put_word(&writer, 0, -writer.pending_count % 8);
@@ -400,6 +415,7 @@ void packer_free(struct packer *packer)
 		free(track->numbers);
 	}
 	free(packer->tracks.items);
+	free(packer->bits.items);
 	text_free(&packer->scratch);
 	*packer = (struct packer){ 0 };
 }

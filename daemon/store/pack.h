@@ -25,11 +25,18 @@ struct model {
 };
 
 struct track {
-	struct model
-		*models; /* in their numbers' order. Most numbers are never live, and get none */
+	/* In their numbers' order. Most numbers are never live, and get none. */
+	struct model *models;
 	uint32_t model_count;
 	uint32_t live_count;
 	int64_t *numbers; /* only the unpacker has them; NULL while all have been zero */
+};
+
+/* Of 64 numbers, counted through all tracks. They spare the packer a look at most models. */
+struct number_bits {
+	uint64_t live;
+	uint64_t stale;	  /* live, and the same for so long that one more step ends that */
+	uint64_t resting; /* not live, and not zero */
 };
 
 /* One end of a stream. It starts zeroed but for the first two members. */
@@ -37,16 +44,18 @@ struct packer {
 	size_t width;
 	bool skippable; /* each track says how long it is */
 	ARRAY(struct track) tracks;
+	size_t live_count;
+	ARRAY(struct number_bits) bits;
 	struct model length;
 	struct text scratch;
 };
 
 /*
  * Appends a step. `numbers` has `width` for each track, and tracks are only ever added. `touched`
- * is NULL, or 0 for tracks whose numbers are those of the last step.
+ * is NULL, or has a bit for each number, which is set at least for those that have changed.
  */
 void pack_step(struct packer *packer, struct text *out, uint64_t length, const int64_t *numbers,
-	       const char *touched, size_t track_count);
+	       const uint64_t *touched, size_t track_count);
 /*
  * Reads the step at `*offset` into the packer's tracks, and moves past it. Tracks other than `only`
  * may be left wrong. Returns false if the bytes are no step of at most `track_limit` tracks.

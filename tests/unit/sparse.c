@@ -89,7 +89,7 @@ static void change_cell(struct frame *frame, size_t position, uint64_t *seed)
 	cell.expected += MILLISECOND;
 	cell.measured += MILLISECOND;
 	cell.running += MILLISECOND >> random_below(seed, 2);
-	frame_table_set(table, position, &cell);
+	*frame_table_change(table, position) = cell;
 }
 
 static void sweep(struct recording *recording, uint64_t seed)

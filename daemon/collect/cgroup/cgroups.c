@@ -432,16 +432,15 @@ static void write_row(const struct cgroups *cgroups, const struct cgroup_row *ro
 	size_t rows = cgroups->table.rows.count, events = cgroups->table.events;
 
 	FOR_EACH_COLUMN(column, columns, cgroups->column_count) {
-		size_t position = column * rows + row->position;
+		struct cell *cell = frame_table_change(table, column * rows + row->position);
 
 		if (column < events)
-			frame_table_set(table, position, &row->counts[column].cell);
+			*cell = row->counts[column].cell;
 		else
-			frame_table_set(
-				table, position,
-				&(struct cell){
-					.total = row->buckets[column - events],
-					.state = row->counts[cgroups->wait_column].cell.state });
+			*cell = (struct cell){
+				.total = row->buckets[column - events],
+				.state = row->counts[cgroups->wait_column].cell.state
+			};
 	}
 }
 

@@ -1,7 +1,5 @@
 #include "daemon/collect/cgroup/waits.h"
 
-#include <search.h>
-
 #include "daemon/collect/describe.h"
 
 #define HALF_LIFE (10 * SECOND)
@@ -21,25 +19,25 @@ enum {
 };
 
 struct victim_pairs {
+	LIST_ENTRY(victim_pairs) link;
 	uint64_t serial;
 	size_t count;
-	uint64_t culprits[CULPRITS_PER_ROW +
-			  1]; /* those of the pairs, for a search that stays here */
+	/* Those of the pairs, for a search that stays here. */
+	uint64_t culprits[CULPRITS_PER_ROW + 1];
 	struct pair_total *pairs[CULPRITS_PER_ROW + 1];
 };
 
 static struct victim_pairs *find_victim(struct waits *waits, uint64_t serial)
 {
-	struct victim_pairs **found = tfind(&serial, &waits->victims, compare_u64);
+	struct victim_list *list = &waits->victims[serial % LENGTH(waits->victims)];
+	struct victim_pairs *victim;
 
-	if (found)
-		return *found;
-
-	struct victim_pairs *victim = xcalloc(1, sizeof(*victim));
-
+	LIST_FOREACH(victim, list, link)
+		if (victim->serial == serial)
+			return victim;
+	victim = xcalloc(1, sizeof(*victim));
 	victim->serial = serial;
-	if (!tsearch(victim, &waits->victims, compare_u64))
-		exit_out_of_memory();
+	LIST_INSERT_HEAD(list, victim, link);
 	return victim;
 }
 
@@ -166,7 +164,7 @@ static void age_pairs(struct waits *waits, const struct schema *cgroups, bool ha
 		if (victim)
 			drop_pair(waits, pair);
 		if (victim && victim->count == 0) {
-			tdelete(victim, &waits->victims, compare_u64);
+			LIST_REMOVE(victim, link);
 			free(victim);
 		}
 		free(pair);
@@ -176,8 +174,8 @@ static void age_pairs(struct waits *waits, const struct schema *cgroups, bool ha
 
 static void write_pair(struct frame *frame, struct pair_total *pair)
 {
-	frame_table_set(&frame->tables[TABLE_WAITS], pair->position,
-			&(struct cell){ .total = pair->total, .state = CELL_COUNTING });
+	*frame_table_change(&frame->tables[TABLE_WAITS], pair->position) =
+		(struct cell){ .total = pair->total, .state = CELL_COUNTING };
 	pair->has_risen = false;
 }
 
@@ -217,7 +215,10 @@ void waits_clear(struct waits *waits)
 		free(*pair);
 	free(waits->pairs.items);
 	free(waits->risen.items);
-	tdestroy(waits->victims, free);
+	for (size_t i = 0; i < LENGTH(waits->victims); i++)
+		for (struct victim_pairs *next = LIST_FIRST(&waits->victims[i]), *victim;
+		     (victim = next); free(victim))
+			next = LIST_NEXT(victim, link);
 	schema_hold(&waits->names, NULL);
 	*waits = (struct waits){ 0 };
 }

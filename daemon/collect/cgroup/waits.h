@@ -1,6 +1,7 @@
-/* How long each row of the cgroups' table waited behind each other, for a bounded number of pairs.
- */
+/* How long each row of the cgroups' table waited behind each other, for a limited set of pairs. */
 #pragma once
+
+#include <sys/queue.h>
 
 #include "daemon/collect/cgroup/table.h"
 
@@ -28,6 +29,8 @@ struct pair_total {
 	struct label *labels;
 };
 
+LIST_HEAD(victim_list, victim_pairs);
+
 /* Starts zeroed. */
 struct waits {
 	const struct plan *plan; /* its owner sets it; without one nothing is added */
@@ -35,7 +38,7 @@ struct waits {
 	bool changed;			  /* a pair came or went */
 	ARRAY(struct pair_total *) pairs; /* the oldest first */
 	ARRAY(struct pair_total *) risen; /* since the last sweep */
-	void *victims;			  /* a tsearch() tree */
+	struct victim_list victims[512];  /* hashed by their serials */
 	size_t named;			  /* the pairs that count against the limit */
 	uint64_t serials;
 	uint64_t column;
