@@ -73,3 +73,16 @@ bool strings_contain(const string_array *strings, const char *string);
 
 void *array_grow(struct arena *arena, void *items, size_t *capacity, size_t item_size)
 	__attribute__((returns_nonnull));
+
+/* After a second's sleep all is out of the caches. Asked for together, the misses overlap. */
+static inline void prefetch(const void *start, size_t size)
+{
+	enum {
+		CACHE_LINE = 64
+	};
+
+	for (size_t offset = 0; start && offset < size; offset += CACHE_LINE)
+		__builtin_prefetch((const char *)start + offset, 1);
+	/* gcc takes a function that only prefetches for pure, and drops its calls. */
+	__asm__ volatile("");
+}

@@ -25,8 +25,6 @@ static inline void push_entry(struct backlog *backlog, const struct schema *sche
 {
 	if (amount == 0 && uncovered == 0 && schema->events.items[event].kind == EVENT_COUNTER)
 		return;
-	if (schema->levels.items[schema->history_level].domains.items[domain].unused)
-		return;
 
 	struct backlog_entry *entry = ARRAY_PUSH(NULL, &backlog->entries);
 

@@ -69,24 +69,35 @@ static union sum *sums_of(const struct minute *minute, const struct schema *sche
 	return sums + track * track_width(MINUTES, schema);
 }
 
+/* NULL for a domain that has no track. */
+static inline union sum *sums_of_entry(const struct minute *minute, size_t width,
+				       const size_t *tracks, const struct backlog_entry *entry)
+{
+	union sum *sums = (void *)minute->sums.data;
+
+	if (tracks[entry->domain] == NOT_FOUND)
+		return NULL;
+	return sums + tracks[entry->domain] * width + track_position(MINUTES, entry->event);
+}
+
 static void add_entries(struct minute *minute, const struct schema *schema, const size_t *tracks,
 			const struct backlog_entry *entries, struct backlog_tick tick)
 {
 	const struct schema_event *histogram = schema_wait_histogram(schema);
+	const struct backlog_entry *end = entries + tick.entry_count;
 	size_t first_bucket = histogram ? histogram->first_bucket : 0;
 	size_t buckets = histogram ? histogram->bucket_count : 0;
 	size_t width = track_width(MINUTES, schema);
 	int64_t length = (int64_t)(tick.length / MICROSECOND);
-	union sum *first = sums_of(minute, schema, 0);
 
-	for (const struct backlog_entry *entry = entries; entry < entries + tick.entry_count;
-	     entry++) {
+	for (const struct backlog_entry *entry = entries; entry < end; entry++)
+		prefetch(sums_of_entry(minute, width, tracks, entry), sizeof(union sum));
+	for (const struct backlog_entry *entry = entries; entry < end; entry++) {
 		const struct schema_event *event = &schema->events.items[entry->event];
-		union sum *sums = first + tracks[entry->domain] * width +
-				  track_position(MINUTES, entry->event);
+		union sum *sums = sums_of_entry(minute, width, tracks, entry);
 		bool is_bucket = entry->event - first_bucket < buckets;
 
-		if (add_amount(event, sums, entry, length) && !is_bucket &&
+		if (sums && add_amount(event, sums, entry, length) && !is_bucket &&
 		    is_above_peak(event, sums + NUMBER_PEAK, entry->amount, length))
 			set_peak(minute, sums + NUMBER_PEAK, entry->amount, length);
 	}

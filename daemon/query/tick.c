@@ -67,6 +67,9 @@ void tick_set(struct tick *tick, const struct backlog_entry *entries, size_t cou
 	tick->count++;
 	clear_written(&copy);
 	for (const struct backlog_entry *entry = entries; entry < entries + count; entry++) {
+		if (tracks[entry->domain] == NOT_FOUND)
+			continue;
+
 		size_t first =
 			tracks[entry->domain] * copy.width + track_position(TICKS, entry->event);
 

@@ -137,7 +137,7 @@ static int open_connection(struct database *database, enum database_mode mode, s
 {
 	static const char *const settings[] = {
 		/* A short log is written over, which is cheaper to sync than a growing one. */
-		[DATABASE_WRITE] = ("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 128;"
+		[DATABASE_WRITE] = ("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 512;"
 				    "PRAGMA secure_delete = OFF"),
 		[DATABASE_READ] = "BEGIN",
 		/* This keeps the index of the log in memory, and not in a file. */

@@ -360,6 +360,9 @@ void pack_step(struct packer *packer, struct text *out, uint64_t length, const i
 {
 	struct bit_writer writer = { .out = out };
 
+	FOR_EACH(track, &packer->tracks)
+		if (track->live_count > 0)
+			prefetch(track->models, track->model_count * sizeof(struct model));
 	make_room(&writer, 2);
 	put_number(&writer, &packer->length, length);
 	put_code(&writer, track_count - packer->tracks.count, 0);

@@ -425,6 +425,14 @@ static void measure_cost(struct cgroups *cgroups, struct frame *frame, uint64_t 
 	frame->reads_share = (double)(cost.reads - older->reads) / span;
 }
 
+static void prefetch_cells(const struct cgroups *cgroups, const struct cgroup_row *row,
+			   const struct frame_table *table)
+{
+	FOR_EACH_COLUMN(column, row->fresh_columns, cgroups->column_count)
+		prefetch(&table->cells[column * cgroups->table.rows.count + row->position],
+			 sizeof(struct cell));
+}
+
 /* Buckets have no times, so that one which counted no wait is not rewritten at each sweep. */
 static void write_row(const struct cgroups *cgroups, const struct cgroup_row *row, uint64_t columns,
 		      struct frame_table *table)
@@ -455,6 +463,8 @@ static void write_tables(struct cgroups *cgroups, struct frame *frame, uint64_t 
 		FOR_EACH(row, &cgroups->table.rows)
 			write_row(cgroups, *row, ALL_COLUMNS, table);
 	} else {
+		FOR_EACH(row, &cgroups->table.fresh)
+			prefetch_cells(cgroups, *row, table);
 		FOR_EACH(row, &cgroups->table.fresh)
 			write_row(cgroups, *row, (*row)->fresh_columns, table);
 	}

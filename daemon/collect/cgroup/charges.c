@@ -1,8 +1,7 @@
 #include "daemon/collect/cgroup/charges.h"
 
 enum {
-	ACCOUNTS_AT_ONCE = 32,
-	CACHE_LINE = 64,
+	ACCOUNTS_AT_ONCE = 32
 };
 
 static void add_culprits(const struct charged_rows *rows, const struct account *account,
@@ -86,33 +85,42 @@ void charges_collect_account(const struct charged_rows *rows, uint32_t number)
 	add_to_row(rows, rows->of_account[number], &account, charges);
 }
 
+static void prefetch_row(const struct charged_rows *rows, const struct cgroup_row *row)
+{
+	prefetch(row->buckets, sizeof(row->buckets));
+	prefetch(row->counts, rows->table->events * sizeof(*row->counts));
+}
+
+static struct cgroup_row *row_of_noted(const struct charged_rows *rows,
+				       const struct noted_account *noted)
+{
+	return noted->number < ATTRIBUTION_ACCOUNTS ? rows->of_account[noted->number] : NULL;
+}
+
 void charges_collect_noted(const struct charged_rows *rows, const struct noted_tick *tick)
 {
 	for (size_t i = 0; i < tick->account_count; i++) {
-		const struct noted_account *noted = noted_tick_account(tick, i);
+		const struct cgroup_row *row = row_of_noted(rows, noted_tick_account(tick, i));
 
-		if (noted->number < ATTRIBUTION_ACCOUNTS && rows->of_account[noted->number])
-			add_to_row(rows, rows->of_account[noted->number], &noted->account,
-				   noted_tick_charges(tick, i));
+		if (row)
+			prefetch_row(rows, row);
 	}
-}
+	for (size_t i = 0; i < tick->account_count; i++) {
+		const struct noted_account *noted = noted_tick_account(tick, i);
+		struct cgroup_row *row = row_of_noted(rows, noted);
 
-static void prefetch(const void *start, size_t size)
-{
-	for (size_t offset = 0; offset < size; offset += CACHE_LINE)
-		__builtin_prefetch((const char *)start + offset, 1);
+		if (row)
+			add_to_row(rows, row, &noted->account, noted_tick_charges(tick, i));
+	}
 }
 
 /* Each exchange waits for the loads before it, so cache misses would come one at a time. */
 static void collect_some(const struct charged_rows *rows, const uint32_t *accounts, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		const struct cgroup_row *row = rows->of_account[accounts[i]];
-
 		prefetch(attribution_account(rows->maps, accounts[i]), sizeof(struct account));
 		prefetch(attribution_charges(rows->maps, accounts[i]), sizeof(struct charge));
-		prefetch(row->buckets, sizeof(row->buckets));
-		prefetch(row->counts, rows->table->events * sizeof(*row->counts));
+		prefetch_row(rows, rows->of_account[accounts[i]]);
 	}
 	for (size_t i = 0; i < count; i++)
 		charges_collect_account(rows, accounts[i]);
