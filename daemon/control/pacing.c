@@ -109,7 +109,6 @@ uint64_t monitor_wait(struct monitor *monitor, struct caller caller, uint64_t si
 
 const struct frame *monitor_scrape(struct monitor *monitor)
 {
-	uint64_t flush_deadline = recorder_flush_deadline(&monitor->recorder);
 	AUTO_RELEASE_NOTES struct notes *held = ticker_catch_up(&monitor->ticker);
 	struct shared_frames *shared = &monitor->shared;
 	uint64_t now = kernel_now();
@@ -120,10 +119,10 @@ const struct frame *monitor_scrape(struct monitor *monitor)
 	const struct frame *frame = read_shared_frames(monitor).to;
 
 	/* A flush while the caches are warm saves a wake-up. */
-	if (held)
+	if (held) {
 		recorder_flush_early(&monitor->recorder);
-	if (held && recorder_flush_deadline(&monitor->recorder) != flush_deadline)
 		ticker_follow_deadline(&monitor->ticker);
+	}
 	return frame;
 }
 

@@ -41,5 +41,5 @@ void ticker_delay(const struct ticker *ticker, uint64_t delay);
 struct notes *ticker_catch_up(struct ticker *ticker);
 /* Takes the ticks up to now, and the next as soon as it has been noted. */
 void ticker_wake_for_next(struct ticker *ticker);
-/* With the notes held, after the owner's deadline has moved. */
+/* With the notes held and taken: sleeps for as long as the owner's deadline allows. */
 void ticker_follow_deadline(struct ticker *ticker);

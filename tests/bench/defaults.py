@@ -18,7 +18,8 @@ from known import cgroup_mount, remove_cgroups
 SCRAPE_INTERVAL = 15
 # The history in memory is full after 15 minutes.
 WARM_UP = int(os.environ.get("WARM_UP", 15 * 60))
-SCRAPES = int(os.environ.get("SCRAPES", 8))
+# A block of ticks is rewritten whole about every five minutes, so a shorter span may miss that.
+SCRAPES = int(os.environ.get("SCRAPES", 20))
 HOOKS = ("on_switch", "on_migrate")
 VERBS = ("show", "cgroups", "delays", "why --since 5s", "delays --since 15min",
          "history --since 15min", "history --since 15min --cgroup s1", "incidents",

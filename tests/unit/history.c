@@ -361,7 +361,7 @@ static void a_day_of_busy_events_is_small_and_idle_ones_cost_nothing(void **stat
 static void packed_numbers_come_back_exactly(UNUSED void **state)
 {
 	enum {
-		WIDTH = 5,
+		WIDTH = 23,
 		TRACKS = 6
 	};
 	uint64_t seed = 2;
@@ -376,16 +376,21 @@ static void packed_numbers_come_back_exactly(UNUSED void **state)
 			size_t tracks = MIN(step / 20, TRACKS);
 			uint64_t length = random_below(&seed, UINT64_MAX) >> step % 64, unpacked;
 
+			uint64_t touched[howmany(TRACKS * WIDTH, 64)] = { 0 };
+
 			for (size_t i = 0; i < tracks * WIDTH; i++) {
 				const int64_t kinds[] = { 0, INT64_MIN, INT64_MAX,
 							  (int64_t)random_below(&seed,
 										UINT64_MAX) >>
 								  random_below(&seed, 64) };
 
-				if (random_below(&seed, 1 + i) == 0)
-					numbers[i] = kinds[random_below(&seed, LENGTH(kinds))];
+				if (random_below(&seed, 1 + i) > 0)
+					continue;
+				numbers[i] = kinds[random_below(&seed, LENGTH(kinds))];
+				touched[i / 64] |= UINT64_C(1) << i % 64;
 			}
-			pack_step(&writer, &packed, length, numbers, NULL, tracks);
+			pack_step(&writer, &packed, length, numbers,
+				  random_below(&seed, 2) ? touched : NULL, tracks);
 			assert_true(
 				unpack_step(&reader, &packed, &offset, TRACKS, only, &unpacked));
 			assert_int_equal(unpacked, length);
