@@ -5,6 +5,7 @@ The tools' ticks and scrapes are staggered, so that none finds the CPUs woken by
 
 import contextlib
 import os
+import sqlite3
 import time
 from functools import partial
 
@@ -45,6 +46,17 @@ def scrape_for(seconds, scrapers):
     time.sleep(max(0, start + seconds - time.monotonic()))
 
 
+def stored_bytes(store):
+    """Of a tick and of a minute, without the room that the database leaves free in its pages."""
+    database = sqlite3.connect(f"file:{store}/store.db?mode=ro", uri=True)
+    with contextlib.closing(database):
+        ticks, minutes = (rate for rate, in database.execute(
+            "SELECT sum(size) * 1e6 / (max(end_usec) - min(start_usec)) FROM parts"
+            " GROUP BY resolution ORDER BY resolution"))
+    return [("A tick in the store", ticks, None, "bytes", None, None),
+            ("A minute in the store", 60 * minutes, None, "bytes", None, None)]
+
+
 def compare(scratch):
     with contextlib.ExitStack() as stack:
         exporter = stack.enter_context(node_exporter())
@@ -68,6 +80,7 @@ def compare(scratch):
                 ("The hook on context switches, apart from that", hook, None, "µs/s", None, None),
                 ("Memory with everything on", memory(ours) + maps, memory(exporter), "MB", PEER, 2),
                 ("BPF maps and programs, which are part of that", maps, None, "MB", None, None),
+                *stored_bytes(scratch / "store"),
                 *verb_times(ours, f"{CGROUPS} services", *VERBS)]
 
 
