@@ -19,7 +19,7 @@ static int32_t uncovered_part(double running, double expected)
 	return running < expected ? (int32_t)lrint((1 - running / expected) * WHOLE) : 0;
 }
 
-/* Copying a whole entry that has just been put together would stall on its narrow stores. */
+/* `uncovered` is ABSENT_THROUGHOUT for an event that has no value. */
 static inline void push_entry(struct backlog *backlog, const struct schema *schema, size_t event,
 			      size_t domain, int64_t amount, int32_t uncovered)
 {

@@ -46,6 +46,7 @@ def assert_flat(what, before, after, tolerance=128):
 
 
 def test_a_million_requests(daemon):
+    """Each reload lays the heap out anew, which moves a single footprint by up to 200 KiB."""
     pmcmond = daemon(config=NO_HISTORY)
 
     def serve(count):
@@ -57,7 +58,11 @@ def test_a_million_requests(daemon):
                 pmcmond.call("Mark", events=["cs"])
         return footprint(pmcmond)
 
-    assert_flat("1,000,000 requests", serve(300000), serve(1000000))
+    def usual_footprint():
+        return statistics.median_low(serve(100000) for _ in range(10))
+
+    serve(300000)
+    assert_flat("1,000,000 requests", usual_footprint(), usual_footprint())
 
 
 def churning(daemon, cgroup, settings):

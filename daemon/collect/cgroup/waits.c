@@ -215,10 +215,16 @@ void waits_clear(struct waits *waits)
 		free(*pair);
 	free(waits->pairs.items);
 	free(waits->risen.items);
-	for (size_t i = 0; i < LENGTH(waits->victims); i++)
-		for (struct victim_pairs *next = LIST_FIRST(&waits->victims[i]), *victim;
-		     (victim = next); free(victim))
+	for (size_t i = 0; i < LENGTH(waits->victims); i++) {
+		struct victim_pairs *next = LIST_FIRST(&waits->victims[i]);
+
+		while (next) {
+			struct victim_pairs *victim = next;
+
 			next = LIST_NEXT(victim, link);
+			free(victim);
+		}
+	}
 	schema_hold(&waits->names, NULL);
 	*waits = (struct waits){ 0 };
 }
