@@ -59,7 +59,8 @@ def test_why_walks_a_tree_beside_the_daemon_and_names_the_function(arm, greedy):
     """This PMU counts only cycles, so the tree is made up. The daemon would fill every counter."""
     nodes = ("top", "TopdownL1", 0.8), ("large", "top_group", 0.6), ("small", "top_group", 0.2)
     tree = [{"MetricName": name, "MetricGroup": group, "ScaleUnit": "100%",
-             "MetricExpr": f"cycles / cycles * {share}"} for name, group, share in nodes]
+             "MetricExpr": f"cycles / cpu\\-clock / {HERTZ} * {share}"}
+            for name, group, share in nodes]
     tables = "/usr/share/pmcmon/events"
     arm.write(f"{tables}/mapfile.csv", ".*,v1,any,core\n")
     arm.write(f"{tables}/any/metrics.json", json.dumps(tree))
@@ -70,6 +71,7 @@ def test_why_walks_a_tree_beside_the_daemon_and_names_the_function(arm, greedy):
     answer = greedy.json("why /busy --step 3s")
     [finding] = answer["findings"]
     assert finding["path"] == ["top", "large"]
-    assert all(0.5 <= step["coverage"] < 0.95 for step in finding["steps"])
+    assert [step["coverage"] for step in finding["steps"]] == approx([2 / 3] * 2, abs=0.1)
+    assert [step["percent"] for step in finding["steps"]] == approx([80, 60], rel=0.1)
     assert (finding["event"], finding["functions"][0]["name"]) == ("cycles", "major_part")
     assert all(value["rate"] > 0 for value in greedy.window(0.2).values())

@@ -8,14 +8,20 @@ static uint64_t increase(uint64_t now, uint64_t before)
 	return now > before ? now - before : 0;
 }
 
+/*
+ * A cgroup's clock is the count of cpu-clock, not a time enabled. On Linux 6.1, the time enabled
+ * of a cgroup that keeps its CPU loses each rest in which it had no hardware event.
+ */
 static void read_clocks(struct target_counters *target)
 {
 	FOR_EACH(clock, &target->clocks) {
-		struct single_reading reading = { .enabled = clock->last };
+		struct single_reading reading = { 0 };
 
 		if (clock->fd >= 0)
 			kernel_read(clock->fd, &reading, sizeof(reading));
-		clock->rise = increase(reading.enabled, clock->last);
+		clock->rise = increase(target->target.kind == TARGET_TASKS ? reading.enabled
+									   : reading.value,
+				       clock->last);
 		clock->last += clock->rise;
 	}
 }

@@ -59,9 +59,12 @@ static int open_in_scope(const struct target_counters *target, struct encoding e
 	return counter_open_in(&encoding, scope, leader);
 }
 
-static const struct encoding dummy = { .attr = { .type = PERF_TYPE_SOFTWARE,
-						 .size = sizeof(struct perf_event_attr),
-						 .config = PERF_COUNT_SW_DUMMY } };
+static struct encoding software_event(enum perf_sw_ids id)
+{
+	return (struct encoding){ .attr = { .type = PERF_TYPE_SOFTWARE,
+					    .size = sizeof(struct perf_event_attr),
+					    .config = id } };
+}
 
 /* Returns a descriptor, or -1 with the cause noted in the evsel's entry. */
 static int open_member(struct counters *counters, size_t group, size_t member,
@@ -136,7 +139,8 @@ static void open_on_threads(struct counters *counters)
 	target->refusal = -ESRCH;
 	FOR_EACH(thread, &target->target.threads) {
 		struct event_scope scope = { .thread = *thread, .cgroup = -1, .cpu = -1 };
-		int clock = open_in_scope(target, dummy, scope, -1, true);
+		int clock =
+			open_in_scope(target, software_event(PERF_COUNT_SW_DUMMY), scope, -1, true);
 
 		if (clock == -ESRCH)
 			continue;
@@ -159,7 +163,8 @@ static void open_cpu_clocks(struct counters *counters, struct event_scope scope)
 			*ARRAY_PUSH(NULL, &target->clocks) = (struct target_clock){ .fd = -1 };
 		scope.cpu = cpu;
 
-		int fd = open_in_scope(target, dummy, scope, -1, true);
+		int fd = open_in_scope(target, software_event(PERF_COUNT_SW_CPU_CLOCK), scope, -1,
+				       true);
 
 		target->clocks.items[cpu].fd = MAX(fd, -1);
 	}
@@ -170,7 +175,7 @@ static void open_on_cpus(struct counters *counters)
 	struct target_counters *target = counters->target;
 	struct event_scope scope = { .cgroup = target->cgroup_fd,
 				     .cpu = cpuset_next(&counters->plan->cpus, 0) };
-	int probe = open_in_scope(target, dummy, scope, -1, false);
+	int probe = open_in_scope(target, software_event(PERF_COUNT_SW_DUMMY), scope, -1, false);
 
 	target->refusal = probe == -ENOENT || probe == -EBADF || probe == -EINVAL ? probe : 0;
 	if (!target->refusal && target->target.takes_turns)

@@ -18,8 +18,7 @@ struct target_counter {
 	struct counts last;
 };
 
-/* The time that a thread and its offspring ran, or a cgroup on one CPU, whichever groups were on.
- */
+/* How long a thread and its offspring ran, or a cgroup on one CPU, whichever groups were on. */
 struct target_clock {
 	int fd; /* or -1 */
 	uint64_t last;
