@@ -85,6 +85,22 @@ static bool marks_end(const struct entry *entry)
 	       !strchr("tTwW", entry->type);
 }
 
+/* On Arm, a module's stubs for far calls follow its last function, and have no symbols. */
+static void mark_stubs(struct binary *module, uint64_t base)
+{
+	AUTO_TEXT struct text path = { 0 };
+	AUTO_TEXT struct text file = { 0 };
+
+	text_printf(&path, "/sys/module/%s/sections/.plt", module->reference);
+	text_read_file(&file, AT_FDCWD, text_string(&path), LIST_LIMIT);
+
+	uint64_t address = strtoull(text_string(&file), NULL, 16);
+
+	if (address > base)
+		*ARRAY_PUSH(NULL, &module->symbols) =
+			(struct symbol){ .start = address - base, .name = "", .rank = -1000 };
+}
+
 static void add_symbols(struct binary *binary, const char *list, struct arena *arena)
 {
 	uint64_t base = find_base(list, binary);
@@ -108,6 +124,8 @@ static void add_symbols(struct binary *binary, const char *list, struct arena *a
 			.rank = 100 * binding - (int)strspn(entry.name, "_"),
 		};
 	}
+	if (binary->kind == BINARY_MODULE)
+		mark_stubs(binary, base);
 }
 
 /* Nothing marks the end of a module's code, and other code may follow on the next page. */
